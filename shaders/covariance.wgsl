@@ -1,0 +1,82 @@
+// The symmetric product ZᵀZ, where Z is the standardized operand, depth×lanes.
+//
+// Only the square tiles on and below the diagonal are computed, numbered row by row. A workgroup
+// owns one tile over one slab of the depth, and each of its layers writes the tile, column by
+// column, as a partial sum for reduce.wgsl. Entries past the last lane are arbitrary.
+
+struct Params {
+    x: Operand,
+    first_tile: u32,
+    tiles: u32,
+    slab_depth: u32,
+    unused: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(5) var<storage, read_write> partials: array<vec4<Real>>;
+
+const WIDTH = 4u * A_QUADS;
+
+// The (row, column) of a tile.
+fn position_of(tile: u32) -> vec2<u32> {
+    var row = u32(sqrt(f32(2u * tile)) + 0.5);
+    if row * (row + 1u) / 2u > tile {
+        row--;
+    }
+    return vec2(row, tile - row * (row + 1u) / 2u);
+}
+
+fn store(block: Block, start: u32, a_quad: u32, b_quad: u32) {
+    let at = start + 4u * b_quad * A_QUADS + a_quad;
+    partials[at] = block[0];
+    partials[at + A_QUADS] = block[1];
+    partials[at + 2u * A_QUADS] = block[2];
+    partials[at + 3u * A_QUADS] = block[3];
+}
+
+@compute @workgroup_size(THREADS)
+fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
+    let x = params.x;
+    let tile = group_index(invocation) % params.tiles;
+    let slab = group_index(invocation) / params.tiles;
+    let start = slab * params.slab_depth;
+    if start >= x.depth {
+        return;
+    }
+    let end = min(start + params.slab_depth, x.depth);
+    let position = position_of(params.first_tile + tile);
+    let is_diagonal = !STAGES_B || position.x == position.y;
+    let seat = seat_of(thread);
+    let a = loader_of(x, thread, position.x * WIDTH);
+    let b = loader_of(x, thread, position.y * WIDTH);
+
+    var next_a = fetch(x, a, start);
+    var next_b = fetch(x, b, start);
+    var sums = Blocks();
+    for (var run = start; run < end; run += RUN_DEPTH) {
+        var run_sums = Blocks();
+        for (var depth = run; depth < min(run + RUN_DEPTH, end); depth += STAGE) {
+            stage(x, a, depth, next_a, 0u);
+            next_a = fetch(x, a, depth + STAGE);
+            if is_diagonal {
+                workgroupBarrier();
+                run_sums = plus_stage(run_sums, seat, 0u, true);
+            } else {
+                stage(x, b, depth, next_b, B_START);
+                next_b = fetch(x, b, depth + STAGE);
+                workgroupBarrier();
+                run_sums = plus_stage(run_sums, seat, B_START, false);
+            }
+            workgroupBarrier();
+        }
+        sums = plus(sums, run_sums);
+    }
+
+    let partial = ((slab * LAYERS + seat.layer) * params.tiles + tile) * WIDTH * A_QUADS;
+    store(sums.a0_b0, partial, seat.a, seat.b);
+    if A_BLOCKS == 2u {
+        store(sums.a1_b0, partial, seat.a + A_THREADS, seat.b);
+        store(sums.a0_b1, partial, seat.a, seat.b + B_THREADS);
+        store(sums.a1_b1, partial, seat.a + A_THREADS, seat.b + B_THREADS);
+    }
+}

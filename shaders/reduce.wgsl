@@ -1,0 +1,34 @@
+// sums[g] (+)= partials[16g] + … + partials[16g + 15], where each is an array of `len` values.
+//
+// A thread owns one value of one sum and adds in a fixed order, so the bits never vary.
+
+struct Params {
+    len: u32,
+    partials: u32,
+    // Whether to add to the sums, and not replace them.
+    accumulates: u32,
+    unused: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage> partials: array<Real>;
+@group(0) @binding(5) var<storage, read_write> sums: array<Real>;
+
+const FAN_IN = 16u;
+
+@compute @workgroup_size(THREADS)
+fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
+    let index = group_index(invocation) * THREADS + thread;
+    let first = index / params.len * FAN_IN;
+    if first >= params.partials {
+        return;
+    }
+    var sum = Real();
+    for (var partial = first; partial < min(first + FAN_IN, params.partials); partial++) {
+        sum += partials[partial * params.len + index % params.len];
+    }
+    if params.accumulates != 0u {
+        sum += sums[index];
+    }
+    sums[index] = sum;
+}

@@ -1,0 +1,178 @@
+//! The symmetric product ZᵀZ, over one triangle and in one pass over the data.
+//!
+//! The depth is cut into segments, which run in parallel and merge up a fixed tree. A segment goes
+//! a panel at a time: it packs each group of lanes once, then multiplies each pair of groups.
+
+use std::ops::Range;
+
+use faer::Mat;
+
+use super::{
+    multiply::{BAND, Factors, Operand, Product},
+    packer::{Packer, Prepared},
+    panel::STRIP,
+};
+use crate::{
+    backend::FeatureAxis,
+    data::{Cells, Real, Shape, steps},
+    moments::{Moments, Summary},
+    parallel::{for_each, tree_reduce},
+    standardizer::{Standardizer, reciprocal},
+};
+
+/// The lanes that are packed together.
+const GROUP: usize = 4 * BAND;
+/// The bytes in a narrow panel: enough to hide its bookkeeping, and well inside the L2 cache.
+const PANEL_BYTES: usize = 256 << 10;
+/// Past this width, a matrix of sums for each thread would take too much memory.
+const WIDEST_IN_PARALLEL: usize = 1024;
+
+/// Each panel is centred on its own mean, and merged into the moments so far.
+pub fn moments<T: Real>(x: Cells<'_>) -> Moments {
+    let blocking = Blocking::new::<T>(x.shape());
+    let of_segment = |rows| {
+        let (groups, comoments) = blocking.triangle::<T>(rows, &|group, rows| {
+            let (summary, standardizers) = group.packer.pack_centred(x.part(rows, group.lanes.clone()));
+            let gap = group.summary.merge(&summary);
+            group.gap[..gap.len()].copy_from_slice(&gap);
+            for (factor, standardizer) in group.factors.iter_mut().zip(standardizers) {
+                *factor = reciprocal(standardizer.gain);
+            }
+        });
+        let weight = groups[0].summary.weight;
+        let columns = groups.into_iter().flat_map(|group| group.summary.columns).collect();
+        Moments { summary: Summary { weight, columns }, comoments }
+    };
+    blocking.over_segments(&of_segment, &|moments, more| moments.merge(&more))
+}
+
+pub fn gram<T: Real>(x: Cells<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
+    let (x, prepared) = (x.transposed(), Prepared::<T>::new(standardizers));
+    let blocking = Blocking::new::<T>(x.shape());
+    let pack = |group: &mut Group<T>, features: Range<usize>| {
+        group.packer.pack(
+            x.part(features.clone(), group.lanes.clone()),
+            &prepared,
+            FeatureAxis::Depth,
+            features.start,
+        );
+    };
+    blocking.over_segments(&|features| blocking.triangle(features, &pack).1, &|gram, more| *gram += more)
+}
+
+struct Blocking {
+    depth: usize,
+    lanes: usize,
+    panel_depth: usize,
+}
+
+impl Blocking {
+    fn new<T>(Shape { rows: depth, columns: lanes }: Shape) -> Self {
+        let panel_depth = (PANEL_BYTES / size_of::<T>() / lanes.next_multiple_of(STRIP)).max(512);
+        Self { depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
+    }
+
+    fn over_segments<R: Send>(
+        &self,
+        leaf: &(dyn Fn(Range<usize>) -> R + Sync),
+        merge: &(dyn Fn(&mut R, R) + Sync),
+    ) -> R {
+        // Long enough that a merge costs nothing beside it, and short enough for f64 sums.
+        let shortest = (32 * self.lanes).div_ceil(self.panel_depth);
+        let panels = self.depth.div_ceil(64 * self.panel_depth).min(256).max(shortest);
+        let count = self.depth.div_ceil(panels * self.panel_depth).max(1);
+        let segment = self.depth.div_ceil(count).next_multiple_of(STRIP);
+        tree_reduce(0..self.depth, segment, self.lanes <= WIDEST_IN_PARALLEL, leaf, merge)
+    }
+
+    /// The lower triangle of the product over `depth`, with the groups as `pack` left them.
+    fn triangle<T: Real>(
+        &self,
+        depth: Range<usize>,
+        pack: &(dyn Fn(&mut Group<T>, Range<usize>) + Sync),
+    ) -> (Vec<Group<T>>, Mat<f64>) {
+        let mut groups: Vec<Group<T>> = steps(0..self.lanes, GROUP).map(Group::new).collect();
+        let mut blocks = Block::cover(&groups);
+        let in_parallel = self.lanes > GROUP / 2 && depth.len() * self.lanes * self.lanes > 1 << 23;
+        for depth in steps(depth, self.panel_depth) {
+            for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
+            for_each(&mut blocks, in_parallel, |block| block.add(&groups));
+        }
+        let mut triangle = Mat::zeros(self.lanes, self.lanes);
+        for block in blocks {
+            block.copy_to(&mut triangle, &groups);
+        }
+        (groups, triangle)
+    }
+}
+
+/// Some lanes of the current panel. A panel adds `product·factorᵢ·factorⱼ + gapᵢ·gapⱼ`.
+struct Group<T> {
+    lanes: Range<usize>,
+    packer: Packer<T>,
+    factors: Vec<f64>,
+    gap: Vec<f64>,
+    summary: Summary,
+}
+
+impl<T: Real> Group<T> {
+    fn new(lanes: Range<usize>) -> Self {
+        let padded = lanes.len().next_multiple_of(STRIP);
+        Self {
+            packer: Packer::default(),
+            factors: vec![1.0; padded],
+            gap: vec![0.0; padded],
+            summary: Summary::empty(0),
+            lanes,
+        }
+    }
+}
+
+/// The sums for the lanes of group `a` against one band of group `b`.
+struct Block {
+    a: usize,
+    b: usize,
+    band: Range<usize>,
+    pitch: usize,
+    sums: Vec<f64>,
+}
+
+impl Block {
+    fn cover<T>(groups: &[Group<T>]) -> Vec<Self> {
+        let mut blocks = Vec::new();
+        for (a, group) in groups.iter().enumerate() {
+            for (b, other) in groups.iter().enumerate().skip(a) {
+                for band in steps(0..other.lanes.len(), BAND) {
+                    let rows = if a == b { band.end } else { group.lanes.len() };
+                    let pitch = band.len().next_multiple_of(STRIP);
+                    blocks.push(Self { a, b, band, pitch, sums: vec![0.0; rows * pitch] });
+                }
+            }
+        }
+        blocks
+    }
+
+    fn add<T: Real>(&mut self, groups: &[Group<T>]) {
+        let (a, b) = (&groups[self.a], &groups[self.b]);
+        let product = Product {
+            a: Operand::whole(&a.packer.panel),
+            b: Operand { lanes: self.band.clone(), ..Operand::whole(&b.packer.panel) },
+            depth: a.packer.panel.depth(),
+            triangular: self.a == self.b,
+        };
+        product.add_to(&mut self.sums, Some(Factors { a: &a.factors, b: &b.factors }));
+        super::simd::vectorized!(_ => for (sums, gap_i) in self.sums.chunks_exact_mut(self.pitch).zip(&a.gap) {
+            for (sum, gap_j) in sums.iter_mut().zip(&b.gap[self.band.start..]) {
+                *sum += gap_i * gap_j;
+            }
+        });
+    }
+
+    fn copy_to<T>(self, triangle: &mut Mat<f64>, groups: &[Group<T>]) {
+        let first_row = groups[self.b].lanes.start + self.band.start;
+        for (column, sums) in groups[self.a].lanes.clone().zip(self.sums.chunks_exact(self.pitch)) {
+            triangle.col_as_slice_mut(column)[first_row..][..self.band.len()]
+                .copy_from_slice(&sums[..self.band.len()]);
+        }
+    }
+}

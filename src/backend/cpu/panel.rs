@@ -1,0 +1,197 @@
+//! A cache-sized piece of the data, widened and laid out for the multiply kernel.
+
+use faer::MatRef;
+use fearless_simd::prelude::*;
+
+use super::simd::{Vector, vectorized};
+use crate::{
+    backend::FeatureAxis,
+    data::{Cells, Real, Stored, is_column_major, packed_rows, row_slice, steps, with_matrix},
+    standardizer::Terms,
+};
+
+/// The lanes in a strip: a whole number of vectors on every machine.
+pub const STRIP: usize = 16;
+
+/// The values of one strip at one depth.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Line<T>(pub [T; STRIP]);
+
+/// A `depth`×`lanes` matrix in strips of 16 lanes, each strip contiguous.
+/// The last strip is padded with arbitrary values, whose results nobody reads.
+#[derive(Clone, Debug, Default)]
+pub struct Panel<T> {
+    lines: Vec<Line<T>>,
+    depth: usize,
+    lanes: usize,
+    /// Lines from one strip to the next.
+    pitch: usize,
+}
+
+impl<T: Real> Panel<T> {
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    /// The strip that holds `lane`.
+    #[inline(always)]
+    pub fn strip(&self, lane: usize) -> &[Line<T>] {
+        &self.lines[lane / STRIP * self.pitch..][..self.depth]
+    }
+
+    fn reshape(&mut self, depth: usize, lanes: usize) {
+        // The odd line keeps the strips from competing for the same cache sets.
+        (self.depth, self.lanes, self.pitch) = (depth, lanes, depth.next_multiple_of(STRIP) + 1);
+        self.lines.resize(lanes.div_ceil(STRIP) * self.pitch, Line::default());
+    }
+
+    /// Copies `cells` in. Its rows become the depth, and its columns the lanes.
+    pub fn load(&mut self, cells: Cells<'_>) {
+        self.reshape(cells.shape().rows, cells.shape().columns);
+        with_matrix!(cells, matrix => vectorized!(simd => self.load_matrix(simd, matrix)));
+    }
+
+    /// Goes in blocks of 16×16, and in the order of the source's memory.
+    #[inline(always)]
+    fn load_matrix<S: Simd, E: Stored>(&mut self, simd: S, matrix: MatRef<'_, E>) {
+        let transposing = is_column_major(matrix);
+        let source = if transposing { matrix.transpose() } else { matrix };
+        let mut upright = [Line::default(); STRIP];
+        for row in (0..source.nrows()).step_by(STRIP) {
+            for column in (0..source.ncols()).step_by(STRIP) {
+                let (depth, lane) = if transposing { (column, row) } else { (row, column) };
+                let block = &mut self.lines[lane / STRIP * self.pitch + depth..][..STRIP];
+                if transposing {
+                    read_block(source, row, column, &mut upright);
+                    transpose(simd, &upright, block);
+                } else {
+                    read_block(source, row, column, block);
+                }
+            }
+        }
+    }
+
+    /// Becomes a copy of `wide` in this panel's type.
+    pub fn round_from(&mut self, wide: &Panel<f64>) {
+        self.reshape(wide.depth, wide.lanes);
+        vectorized!(_ => for (line, wide) in self.lines.iter_mut().zip(&wide.lines) {
+            widen(&wide.0, &mut line.0);
+        });
+    }
+
+    /// Applies `terms`, which has one entry for each index along `axis`.
+    pub fn standardize(&mut self, terms: &[Terms<T>], axis: FeatureAxis) {
+        vectorized!(simd => match axis {
+            FeatureAxis::Lanes => self.standardize_lanes(simd, terms),
+            FeatureAxis::Depth => self.standardize_depth(simd, terms),
+        });
+    }
+
+    #[inline(always)]
+    fn standardize_lanes<S: Simd>(&mut self, simd: S, terms: &[Terms<T>]) {
+        let width = Vector::<S, T>::LEN;
+        for lanes in steps(0..self.lanes, width) {
+            let mut spread = [[T::default(); STRIP]; 4];
+            for (lane, terms) in terms[lanes.clone()].iter().enumerate() {
+                for (spread, term) in spread.iter_mut().zip(terms.for_fma()) {
+                    spread[lane] = term;
+                }
+            }
+            let mut vectors = [Vector::<S, T>::splat(simd, T::default()); 4];
+            for (vector, spread) in vectors.iter_mut().zip(&spread) {
+                *vector = Vector::<S, T>::from_slice(simd, &spread[..width]);
+            }
+            for line in &mut self.lines[lanes.start / STRIP * self.pitch..][..self.depth] {
+                apply::<S, T>(simd, vectors, &mut line.0[lanes.start % STRIP..][..width]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn standardize_depth<S: Simd>(&mut self, simd: S, terms: &[Terms<T>]) {
+        let strips = self.lanes.div_ceil(STRIP);
+        for (depth, terms) in terms.iter().enumerate() {
+            let mut vectors = [Vector::<S, T>::splat(simd, T::default()); 4];
+            for (vector, term) in vectors.iter_mut().zip(terms.for_fma()) {
+                *vector = Vector::<S, T>::splat(simd, term);
+            }
+            for strip in 0..strips {
+                for values in self.lines[strip * self.pitch + depth].0.chunks_exact_mut(Vector::<S, T>::LEN) {
+                    apply::<S, T>(simd, vectors, values);
+                }
+            }
+        }
+    }
+}
+
+impl<T: Real> Terms<T> {
+    /// `[a, b, c, d]` such that `z = (x·a + b)·c + d`.
+    #[inline(always)]
+    fn for_fma(&self) -> [T; 4] {
+        [self.prescale, -self.high, self.gain, -self.low * self.gain]
+    }
+}
+
+#[inline(always)]
+fn apply<S: Simd, T: Real>(simd: S, [a, b, c, d]: [Vector<S, T>; 4], values: &mut [T]) {
+    Vector::<S, T>::from_slice(simd, values).mul_add(a, b).mul_add(c, d).store_slice(values);
+}
+
+#[inline(always)]
+fn widen<E: Stored, T: Real>(from: &[E], to: &mut [T]) {
+    for (from, to) in from.iter().zip(to) {
+        *to = from.widen();
+    }
+}
+
+/// Reads up to 16×16 values, from `(row, column)` on.
+#[inline(always)]
+fn read_block<E: Stored, T: Real>(source: MatRef<'_, E>, row: usize, column: usize, block: &mut [Line<T>]) {
+    let packed = packed_rows(source);
+    for (row, line) in (row..source.nrows()).zip(block) {
+        // Reading on into the next row makes a ragged line as quick as a full one.
+        let onward = match packed {
+            Some(values) => Some(&values[row * source.ncols() + column..]),
+            None => row_slice(source, row).map(|values| &values[column..]),
+        };
+        match onward {
+            Some(values) => match values.first_chunk::<STRIP>() {
+                Some(&full) => widen(&full, &mut line.0),
+                None => widen(values, &mut line.0),
+            },
+            None => {
+                for (column, value) in (column..source.ncols()).zip(&mut line.0) {
+                    *value = source[(row, column)].widen();
+                }
+            }
+        }
+    }
+}
+
+/// Transposes squares of one vector's width, each by log₂(width) perfect shuffles.
+#[inline(always)]
+fn transpose<S: Simd, T: Real>(simd: S, from: &[Line<T>; STRIP], to: &mut [Line<T>]) {
+    let width = Vector::<S, T>::LEN;
+    for row in (0..STRIP).step_by(width) {
+        for column in (0..STRIP).step_by(width) {
+            let mut square = [Vector::<S, T>::splat(simd, T::default()); STRIP];
+            for i in 0..width {
+                square[i] = Vector::<S, T>::from_slice(simd, &from[row + i].0[column..][..width]);
+            }
+            for _ in 0..width.ilog2() {
+                let before = square;
+                for i in 0..width / 2 {
+                    (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + width / 2]);
+                }
+            }
+            for i in 0..width {
+                square[i].store_slice(&mut to[column + i].0[row..][..width]);
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A job's data, cut into chunks that a kernel can bind.
+
+use std::cell::RefCell;
+
+use super::{
+    Gpu,
+    rect::{Axis, Rect},
+    region::Region,
+    resident::Pieces,
+    upload::{Ring, stride_for},
+};
+use crate::{
+    Result,
+    backend::{Engine, cpu::Cpu},
+    data::{Arithmetic, Cells, Destination, Kind, Owned, Shape, Source},
+    standardizer::Standardizer,
+};
+
+/// The most that a job keeps on a GPU that shares the host's memory.
+const KEPT_IN_SHARED_MEMORY: usize = 2 << 30;
+/// A column's terms and statistics take this much, however short the column is.
+const LEAST_BYTES_A_COLUMN: usize = 64;
+
+/// How much larger than a streamed chunk one may be that is on the device already.
+pub(super) const RESIDENT_CHUNK_FACTOR: usize = 16;
+
+/// Cuts across `axis` into bindable rectangles of about `bytes`, for lines at least `stride` apart.
+pub(super) fn cut(gpu: &Gpu, shape: Shape, axis: Axis, kind: Kind, stride: usize, bytes: usize) -> Vec<Rect> {
+    if shape.rows == 0 || shape.columns == 0 {
+        return Vec::new();
+    }
+    let line_bytes = stride_for(shape.along(axis.other())).max(stride) * kind.bytes();
+    let line_bytes = if axis == Axis::Columns { line_bytes.max(LEAST_BYTES_A_COLUMN) } else { line_bytes };
+    // A binding starts at an alignment of up to 256 bytes.
+    let lines = (bytes.min(gpu.binding_limit() - 256) / line_bytes).max(1);
+    Rect::whole(shape).split(axis, if lines < 4 { lines } else { lines / 4 * 4 }).collect()
+}
+
+pub(super) struct Chunks<'a> {
+    pub gpu: Gpu,
+    pub source: Source<'a>,
+    /// For f64 data in f32 arithmetic: how the host centres the values before it rounds them.
+    pub narrowing: RefCell<Option<Vec<Standardizer>>>,
+    target_bytes: usize,
+    ring: RefCell<Ring>,
+    /// The uploaded chunks that a later pass can reuse, and how many more bytes may join them.
+    kept: RefCell<(Pieces, usize)>,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(gpu: Gpu, source: Source<'a>, passes: usize) -> Self {
+        let room = match passes {
+            0 | 1 => 0,
+            _ if gpu.is_discrete() => usize::MAX,
+            _ => KEPT_IN_SHARED_MEMORY,
+        };
+        // Small chunks overlap the upload with the kernels. Large ones need fewer dispatches.
+        let is_mostly_resident = matches!(source, Source::Device(_)) || (passes > 4 && gpu.is_discrete());
+        let target_bytes =
+            gpu.tuning.chunk_bytes * if is_mostly_resident { RESIDENT_CHUNK_FACTOR } else { 1 };
+        Self {
+            ring: RefCell::new(Ring::new(&gpu)),
+            kept: RefCell::new((Pieces::default(), room)),
+            narrowing: RefCell::default(),
+            target_bytes,
+            gpu,
+            source,
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.source.shape()
+    }
+
+    /// Frees what was kept, and streams from now on. Returns whether that freed anything.
+    pub fn stop_keeping(&self) -> bool {
+        !self.kept.take().0.is_empty()
+    }
+
+    /// Whether [`Chunks::load`] would take no memory.
+    pub fn is_in_place(&self, rect: &Rect) -> bool {
+        self.in_place(rect).is_some()
+    }
+
+    /// All of the data, cut across `axis`.
+    pub fn rects(&self, axis: Axis) -> Vec<Rect> {
+        let (kind, shape) = (self.source.kind(), self.shape());
+        let Source::Device(resident) = self.source else {
+            return cut(&self.gpu, shape, axis, kind, 0, self.target_bytes);
+        };
+        let own = cut(&self.gpu, shape, axis, kind, resident.stride_along(axis), self.target_bytes);
+        if own.iter().all(|rect| self.is_in_place(rect)) {
+            return own;
+        }
+        cut(&self.gpu, shape, axis, Arithmetic::of(kind).kind(), 0, self.gpu.tuning.chunk_bytes)
+    }
+
+    pub fn load(&self, rect: &Rect) -> Result<Region> {
+        match (self.in_place(rect), self.source) {
+            (Some(region), _) => Ok(region),
+            (None, Source::Host(cells)) => {
+                self.upload(cells.part(rect.rows.clone(), rect.columns.clone()), rect)
+            }
+            (None, Source::Device(resident)) => resident.gather(rect, resident.is_column_major()),
+        }
+    }
+
+    fn in_place(&self, rect: &Rect) -> Option<Region> {
+        match self.source {
+            Source::Host(_) => self.kept.borrow().0.bindable(&self.gpu, rect),
+            Source::Device(resident) => resident.pieces().bindable(&self.gpu, rect),
+        }
+    }
+
+    fn upload(&self, cells: Cells<'_>, rect: &Rect) -> Result<Region> {
+        let region = match &*self.narrowing.borrow() {
+            None => self.ring.borrow_mut().upload(cells)?,
+            Some(narrowing) => {
+                let mut narrowed = Owned::zeros(Kind::F32, rect.shape(), cells.is_column_major())?;
+                let cpu = Cpu { x: cells, arithmetic: Arithmetic::F64 };
+                cpu.standardize(&narrowing[rect.columns.clone()], Destination::Host(narrowed.cells_mut()))?;
+                self.ring.borrow_mut().upload(narrowed.cells())?
+            }
+        };
+        let (kept, room) = &mut *self.kept.borrow_mut();
+        if let Some(left) = room.checked_sub(region.lease.buffer.size() as usize) {
+            *room = left;
+            kept.push(rect.clone(), region.clone());
+        }
+        Ok(region)
+    }
+}

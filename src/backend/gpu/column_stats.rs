@@ -1,0 +1,109 @@
+//! Drives `shaders/column_stats.wgsl`, and merges its records in f64.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{
+    Gpu,
+    buffers::Purpose,
+    dispatch::Bindings,
+    readback::{NonFiniteFlag, Readback},
+    reduce::GROUPS_TO_FILL,
+    region::{Operand, Region},
+    shader::{Kernel, Operation},
+    tiles::THREADS,
+};
+use crate::{
+    Result,
+    backend::{RUN, SLAB},
+    data::{Arithmetic, Real, Shape, steps, with_float},
+    moments::{Column, ColumnStats, Mean},
+};
+
+/// The fields of a `Record` in the shader, each for four columns.
+const FIELDS: usize = 6;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Params {
+    pub x: Operand,
+    pub quads: u32,
+    pub slab_depth: u32,
+    pub sample_step: u32,
+    pub unused: u32,
+}
+
+/// How the first sweep finds its anchor.
+#[derive(Clone, Copy)]
+pub(super) enum Anchor {
+    /// From a 16th of the rows. The mean is still that of all of them, but the sum of squares may
+    /// be poor, and a far outlier may overflow.
+    Sampled,
+    Exact,
+}
+
+/// A chunk's statistics on their way to the host.
+pub(super) struct PendingStats {
+    arithmetic: Arithmetic,
+    shape: Shape,
+    slab_depth: usize,
+    records: Readback,
+}
+
+impl PendingStats {
+    pub fn start(
+        gpu: &Gpu,
+        arithmetic: Arithmetic,
+        chunk: &Region,
+        anchor: Anchor,
+        flag: &NonFiniteFlag,
+    ) -> Result<Self> {
+        let shape = chunk.shape;
+        let all_quads = shape.columns.div_ceil(4);
+        let quads = all_quads.next_power_of_two().min(if chunk.is_column_major() { 8 } else { 16 });
+        let (team, groups_a_slab) = (THREADS / quads, all_quads.div_ceil(quads));
+        let slab_depth = (shape.rows * groups_a_slab / GROUPS_TO_FILL)
+            .clamp(team * RUN, team * SLAB)
+            .next_multiple_of(team);
+        let slabs = shape.rows.div_ceil(slab_depth);
+        let bytes = slabs * all_quads * FIELDS * 4 * arithmetic.kind().bytes();
+        let records = gpu.lease(Purpose::Storage, bytes)?;
+
+        let (bindings, x) = chunk.bind_input(gpu);
+        let sample_step = match anchor {
+            Anchor::Sampled => 16,
+            Anchor::Exact => 1,
+        };
+        let params = Params { x, quads: quads as u32, slab_depth: slab_depth as u32, sample_step, unused: 0 };
+        let kernel = Kernel { operation: Operation::ColumnStats, element: chunk.kind, arithmetic };
+        let bindings =
+            Bindings { output: gpu.binding(&records), non_finite: gpu.binding(&flag.0), ..bindings };
+        gpu.dispatch(kernel, &params, bindings, slabs * groups_a_slab)?;
+        Ok(Self { arithmetic, shape, slab_depth, records: gpu.read_back(&records, bytes)? })
+    }
+
+    pub fn read(self) -> Result<ColumnStats> {
+        with_float!(self.arithmetic, T => self.read_as::<T>())
+    }
+
+    fn read_as<T: Real>(self) -> Result<ColumnStats> {
+        let Shape { rows, columns } = self.shape;
+        let (mut stats, mut slab) = (ColumnStats::empty(columns), ColumnStats::empty(columns));
+        self.records.read(|values: &[T]| {
+            let records = values.as_chunks::<4>().0.as_chunks::<FIELDS>().0;
+            for (rows, records) in steps(0..rows, self.slab_depth).zip(records.chunks(columns.div_ceil(4))) {
+                slab.summary.weight = rows.len() as f64;
+                for (j, (column, centred_squares)) in
+                    slab.summary.columns.iter_mut().zip(&mut slab.squares).enumerate()
+                {
+                    let [scale, anchor, sum, squares, min, max] =
+                        records[j / 4].map(|field| field[j % 4].widen::<f64>());
+                    let offset = sum / slab.summary.weight;
+                    *column = Column { mean: Mean::new(anchor / scale, offset / scale), min, max };
+                    *centred_squares = (squares - sum * offset).max(0.0) / (scale * scale);
+                }
+                stats.merge(&slab);
+            }
+            Ok(stats)
+        })
+    }
+}

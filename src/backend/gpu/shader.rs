@@ -1,0 +1,138 @@
+//! Every shader variant, and how its source is put together from the files in `shaders/`.
+
+use std::fmt::Write;
+
+use super::tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile};
+use crate::{
+    backend::FeatureAxis,
+    data::{Arithmetic, Kind},
+};
+
+macro_rules! wgsl {
+    ($name:literal) => {
+        include_str!(concat!("../../../shaders/", $name, ".wgsl"))
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Operation {
+    ColumnStats,
+    Standardize { score: Arithmetic },
+    Covariance { tile: Tile, features: FeatureAxis },
+    Project { tile: Tile, features: FeatureAxis },
+    Reduce,
+}
+
+/// One shader variant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    pub(super) operation: Operation,
+    pub(super) element: Kind,
+    pub(super) arithmetic: Arithmetic,
+}
+
+impl Kernel {
+    /// All the variants, apart from those with a shallower stage.
+    pub fn all() -> Vec<Self> {
+        let mut operations = vec![Operation::ColumnStats];
+        operations.extend([Arithmetic::F32, Arithmetic::F64].map(|score| Operation::Standardize { score }));
+        for features in [FeatureAxis::Lanes, FeatureAxis::Depth] {
+            operations.extend(COVARIANCE_TILES.map(|tile| Operation::Covariance { tile, features }));
+            operations.extend(PROJECTION_TILES.map(|tile| Operation::Project { tile, features }));
+        }
+        let mut kernels = Vec::new();
+        for arithmetic in [Arithmetic::F32, Arithmetic::F64] {
+            kernels.push(Self { operation: Operation::Reduce, element: arithmetic.kind(), arithmetic });
+            for element in [Kind::F32, Kind::F64, Kind::F16, Kind::U8, Kind::I8, Kind::U16, Kind::I16] {
+                kernels.extend(operations.iter().map(|&operation| Self { operation, element, arithmetic }));
+            }
+        }
+        let names_f64 = |kernel: &Self| {
+            kernel.element == Kind::F64
+                || kernel.operation == Operation::Standardize { score: Arithmetic::F64 }
+        };
+        kernels.retain(|kernel| !(kernel.is_portable() && names_f64(kernel)));
+        kernels
+    }
+
+    /// Whether it needs no optional feature.
+    pub fn is_portable(self) -> bool {
+        self.arithmetic == Arithmetic::F32
+    }
+
+    /// The stem of its main file.
+    pub fn name(self) -> &'static str {
+        self.main_file().0
+    }
+
+    fn main_file(self) -> (&'static str, &'static str) {
+        match self.operation {
+            Operation::ColumnStats => ("column_stats", wgsl!("column_stats")),
+            Operation::Standardize { .. } => ("standardize", wgsl!("standardize")),
+            Operation::Covariance { .. } => ("covariance", wgsl!("covariance")),
+            Operation::Project { .. } => ("project", wgsl!("project")),
+            Operation::Reduce => ("reduce", wgsl!("reduce")),
+        }
+    }
+
+    /// Its WGSL.
+    pub fn source(self) -> String {
+        let mut parts = match self.arithmetic {
+            Arithmetic::F32 => vec![wgsl!("real_f32").into()],
+            Arithmetic::F64 => vec!["enable wgpu_f64;".into(), wgsl!("real_f64").into()],
+        };
+        parts.extend([wgsl!("grid"), self.main_file().1].map(String::from));
+        if self.operation != Operation::Reduce {
+            parts.extend([element_source(self.element), wgsl!("operand").into()]);
+        }
+        match self.operation {
+            Operation::Standardize { score } => parts.push(format!("alias Score = {};", type_name(score))),
+            Operation::Covariance { tile, features } => {
+                parts.push(tile_source(tile, features, !tile.stands_alone()))
+            }
+            Operation::Project { tile, features } => parts.push(tile_source(tile, features, true)),
+            Operation::ColumnStats | Operation::Reduce => {}
+        }
+        parts.join("\n")
+    }
+}
+
+fn type_name(arithmetic: Arithmetic) -> &'static str {
+    match arithmetic {
+        Arithmetic::F32 => "f32",
+        Arithmetic::F64 => "f64",
+    }
+}
+
+fn with_constants(source: &str, numbers: &[(&str, usize)], flags: &[(&str, bool)]) -> String {
+    let mut source = source.to_owned();
+    numbers.iter().for_each(|(name, number)| _ = writeln!(source, "const {name} = {number}u;"));
+    flags.iter().for_each(|(name, flag)| _ = writeln!(source, "const {name} = {flag};"));
+    source
+}
+
+fn element_source(kind: Kind) -> String {
+    if matches!(kind, Kind::F32 | Kind::F64) {
+        return format!("alias Element = {};\n{}", type_name(Arithmetic::of(kind)), wgsl!("element_float"));
+    }
+    let flags = [("IS_FLOAT", kind == Kind::F16), ("IS_SIGNED", matches!(kind, Kind::I8 | Kind::I16))];
+    with_constants(wgsl!("element_packed"), &[("BITS", 8 * kind.bytes())], &flags)
+}
+
+fn tile_source(Tile { threads, blocks, stage }: Tile, features: FeatureAxis, stages_b: bool) -> String {
+    let numbers = [
+        ("A_THREADS", threads.0),
+        ("B_THREADS", threads.1),
+        ("A_BLOCKS", blocks.0),
+        ("B_BLOCKS", blocks.1),
+        ("STAGE", stage),
+    ];
+    with_constants(
+        wgsl!("tile"),
+        &numbers,
+        &[("FEATURES_ALONG_DEPTH", features == FeatureAxis::Depth), ("STAGES_B", stages_b)],
+    )
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,94 @@
+use std::mem::offset_of;
+
+use naga::{
+    Expression, Module, TypeInner,
+    back::{hlsl, msl, spv},
+    valid::{Capabilities, ModuleInfo, ValidationFlags, Validator},
+};
+
+use super::{Kernel, Operation};
+use crate::backend::gpu::{column_stats, covariance, project, reduce, region::Operand, standardize};
+
+fn validated(kernel: Kernel) -> (Module, ModuleInfo) {
+    let source = kernel.source();
+    let module = naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
+    let capabilities = if kernel.is_portable() { Capabilities::empty() } else { Capabilities::FLOAT64 };
+    let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
+    (module, info.unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source))))
+}
+
+#[test]
+fn every_variant_is_valid_and_the_portable_ones_translate() {
+    for kernel in Kernel::all() {
+        let (module, info) = validated(kernel);
+        spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap();
+        if kernel.is_portable() {
+            let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+            let (_, metal) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+            assert!(metal.entry_point_names[0].is_ok(), "{kernel:?}");
+            let mut source = String::new();
+            let direct3d = hlsl::Writer::new(&mut source, &Default::default(), &Default::default())
+                .write(&module, &info, None)
+                .unwrap();
+            assert!(direct3d.entry_point_names[0].is_ok(), "{kernel:?}");
+        }
+    }
+}
+
+/// A value that is indexed at run time leaves the registers.
+#[test]
+fn only_buffers_and_shared_memory_are_indexed_at_run_time() {
+    for kernel in Kernel::all() {
+        let (module, _) = validated(kernel);
+        for function in
+            module.functions.iter().map(|(_, function)| function).chain([&module.entry_points[0].function])
+        {
+            for (_, expression) in function.expressions.iter() {
+                let Expression::Access { base, .. } = *expression else { continue };
+                let is_memory = matches!(function.expressions[base], Expression::GlobalVariable(global) if module.global_variables[global].space != naga::AddressSpace::Private);
+                assert!(is_memory, "{kernel:?} in {:?}", function.name);
+            }
+        }
+    }
+}
+
+fn layout_of(module: &Module, name: &str) -> (Vec<(String, usize)>, usize) {
+    let (_, found) = module.types.iter().find(|(_, found)| found.name.as_deref() == Some(name)).unwrap();
+    let TypeInner::Struct { members, span } = &found.inner else { panic!("{name} is no struct") };
+    (
+        members.iter().map(|member| (member.name.clone().unwrap(), member.offset as usize)).collect(),
+        *span as usize,
+    )
+}
+
+macro_rules! layout {
+    ($type:ty: $($field:ident)+) => {
+        (vec![$((stringify!($field).to_owned(), offset_of!($type, $field))),+], size_of::<$type>())
+    };
+}
+
+#[test]
+fn the_parameters_lie_alike_in_rust_and_wgsl() {
+    for kernel in Kernel::all().into_iter().filter(|kernel| kernel.element == crate::data::Kind::F32) {
+        let (module, _) = validated(kernel);
+        let expected = match kernel.operation {
+            Operation::ColumnStats => layout!(column_stats::Params: x quads slab_depth sample_step unused),
+            Operation::Standardize { .. } => {
+                layout!(standardize::Params: x offset depth_stride lane_stride features)
+            }
+            Operation::Covariance { .. } => layout!(covariance::Params: x first_tile tiles slab_depth unused),
+            Operation::Project { .. } => {
+                layout!(project::Params: x width first_weights bias slab_depth offset row_stride column_stride unused)
+            }
+            Operation::Reduce => layout!(reduce::Params: len partials accumulates unused),
+        };
+        assert_eq!(layout_of(&module, "Params"), expected, "{kernel:?}");
+        if kernel.operation != Operation::Reduce {
+            assert_eq!(
+                layout_of(&module, "Operand"),
+                layout!(Operand: offset depth_stride lane_stride depth lanes is_aligned first_feature unused)
+            );
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What the library reads and writes. All of it is borrowed.
+
+mod cells;
+mod element;
+mod matrices;
+mod owned;
+mod view;
+
+use std::ops::Range;
+
+pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
+pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
+pub use matrices::{as_faer, as_faer_mut, zeros};
+pub use owned::Owned;
+pub use view::{Layout, View, ViewMut};
+pub(crate) use {
+    cells::with_matrix,
+    element::{with_element, with_float},
+};
+
+use crate::{Error, Result, backend::gpu::Resident};
+
+/// A matrix to read, with one sample a row: a nalgebra matrix or view, a [`View`] of a slice, or
+/// a `GpuMatrix`.
+pub trait Input: Readable {
+    /// The type of its values.
+    type Element: Element;
+}
+
+/// A matrix to write: a nalgebra matrix or view, a [`ViewMut`] of a slice, or a `GpuMatrix`.
+pub trait Output<F: Float>: Writable {}
+
+/// The type of the results for input `X`: `f64` for `f64` values, and otherwise `f32`.
+pub type Score<X> = <<X as Input>::Element as Element>::Score;
+
+/// The private half of [`Input`].
+pub trait Readable {
+    fn source(&self) -> Source<'_>;
+}
+
+/// The private half of [`Output`].
+pub trait Writable {
+    fn destination(&mut self) -> Destination<'_>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// Any [`Input`].
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Host(Cells<'a>),
+    Device(&'a Resident),
+}
+
+impl Source<'_> {
+    pub fn shape(self) -> Shape {
+        match self {
+            Self::Host(cells) => cells.shape(),
+            Self::Device(resident) => resident.shape(),
+        }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Host(cells) => cells.kind(),
+            Self::Device(resident) => resident.kind(),
+        }
+    }
+}
+
+/// Any [`Output`].
+pub enum Destination<'a> {
+    Host(CellsMut<'a>),
+    Device(&'a Resident),
+}
+
+impl Destination<'_> {
+    pub fn reborrow(&mut self) -> Destination<'_> {
+        match self {
+            Self::Host(cells) => Destination::Host(cells.reborrow()),
+            Self::Device(resident) => Destination::Device(resident),
+        }
+    }
+
+    pub fn as_source(&self) -> Source<'_> {
+        match self {
+            Self::Host(cells) => Source::Host(cells.as_cells()),
+            Self::Device(resident) => Source::Device(resident),
+        }
+    }
+
+    pub fn check_shape(&self, rows: usize, columns: usize) -> Result<()> {
+        let found = self.as_source().shape();
+        if found == (Shape { rows, columns }) {
+            Ok(())
+        } else {
+            Err(Error::WrongOutputShape { expected: (rows, columns), found: (found.rows, found.columns) })
+        }
+    }
+}
+
+/// Cuts `range` into steps of `step`; the last may be shorter.
+#[inline(always)]
+pub fn steps(range: Range<usize>, step: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    let end = range.end;
+    range.step_by(step).map(move |start| start..end.min(start.saturating_add(step)))
+}

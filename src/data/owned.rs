@@ -1,0 +1,55 @@
+//! A matrix of any element type that the library holds itself.
+
+use faer::{MatMut, MatRef};
+
+use super::{Arithmetic, Cells, CellsMut, Kind, Real, Shape, Stored, with_element, with_float};
+use crate::{Error, Result};
+
+/// Packed values, row after row or column after column.
+#[derive(Debug)]
+pub struct Owned {
+    /// Words, so that the storage is aligned for every element type.
+    words: Vec<u64>,
+    kind: Kind,
+    shape: Shape,
+    is_column_major: bool,
+}
+
+impl Owned {
+    pub fn zeros(kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
+        let Shape { rows, columns } = shape;
+        let words = bytemuck::try_zeroed_vec((rows * columns * kind.bytes()).div_ceil(8));
+        Ok(Self {
+            words: words.map_err(|()| Error::OutOfMemory { rows, columns })?,
+            kind,
+            shape,
+            is_column_major,
+        })
+    }
+
+    pub fn cells(&self) -> Cells<'_> {
+        let Shape { rows, columns } = self.shape;
+        with_element!(self.kind, E => {
+            let values = &bytemuck::cast_slice::<_, E>(&self.words)[..rows * columns];
+            E::erase(match self.is_column_major {
+                true => MatRef::from_column_major_slice(values, rows, columns),
+                false => MatRef::from_row_major_slice(values, rows, columns),
+            })
+        })
+    }
+
+    pub fn values_mut<E: Stored>(&mut self) -> MatMut<'_, E> {
+        assert_eq!(E::KIND, self.kind);
+        let Shape { rows, columns } = self.shape;
+        let values = &mut bytemuck::cast_slice_mut(&mut self.words)[..rows * columns];
+        match self.is_column_major {
+            true => MatMut::from_column_major_slice_mut(values, rows, columns),
+            false => MatMut::from_row_major_slice_mut(values, rows, columns),
+        }
+    }
+
+    /// For a matrix of floats.
+    pub fn cells_mut(&mut self) -> CellsMut<'_> {
+        with_float!(Arithmetic::of(self.kind), T => T::erase_mut(self.values_mut()))
+    }
+}

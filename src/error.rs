@@ -1,0 +1,85 @@
+//! Everything that can go wrong, in words that name the cause.
+
+use crate::plan::MAX_ORDER;
+
+/// The result of any fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Rows and columns count from 0.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("{rows}×{columns} values with a stride of {stride} do not match storage for {len}")]
+    BadLayout { rows: usize, columns: usize, stride: usize, len: usize },
+
+    #[error("the data has no columns")]
+    NoColumns,
+
+    #[error("a variance needs at least 2 rows, but the data has {rows}")]
+    TooFewRows { rows: usize },
+
+    #[error("cannot keep {asked} components of this data: ask for 1 to {most}")]
+    BadComponentCount { asked: usize, most: usize },
+
+    #[error("a variance fraction lies strictly between 0 and 1, unlike {0}; `all` keeps everything")]
+    BadFraction(f64),
+
+    #[error("ddof is 0 or 1, not {0}")]
+    BadDdof(u8),
+
+    #[error("`{given}` is no {option}: choose from {choices}")]
+    UnknownChoice { option: &'static str, given: String, choices: String },
+
+    #[error("expected {expected} columns, but the data has {found}")]
+    WrongWidth { expected: usize, found: usize },
+
+    #[error("the result is {}×{}, but the output is {}×{}", expected.0, expected.1, found.0, found.1)]
+    WrongOutputShape { expected: (usize, usize), found: (usize, usize) },
+
+    #[error("the value at row {row}, column {column} (counting from 0) is {value}")]
+    NotFinite { row: usize, column: usize, value: f64 },
+
+    #[error(
+        "the values are too large or too small to compute with: spreads must lie between 1e-140 \
+         and 1e140, and results must fit their type; rescale the data"
+    )]
+    OutOfRange,
+
+    #[error(
+        "this needs a {order}×{order} matrix, and the limit is {MAX_ORDER}×{MAX_ORDER}; \
+         fitting a small count of components needs no such matrix"
+    )]
+    TooLarge { order: usize },
+
+    #[error("not enough memory for a {rows}×{columns} matrix")]
+    OutOfMemory { rows: usize, columns: usize },
+
+    #[error("the eigensolver did not converge; try another number of components")]
+    NoConvergence,
+
+    /// The input is fine, but the device cannot do the job.
+    #[error(transparent)]
+    Gpu(#[from] GpuError),
+}
+
+/// Why a GPU could not do a job. [`Backend::Auto`](crate::Backend::Auto) finishes on the CPU instead.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum GpuError {
+    #[error("no GPU is available: {0}")]
+    Unavailable(String),
+
+    #[error("the GPU has no f64 arithmetic; use the precision `single` or the backend `auto`")]
+    NoDoublePrecision,
+
+    #[error("the GPU is out of memory")]
+    OutOfMemory,
+
+    #[error("the GPU device was lost: {0}")]
+    Lost(String),
+
+    #[error("the GPU refused the job: {0}")]
+    Refused(String),
+}

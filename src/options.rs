@@ -1,0 +1,155 @@
+//! The choices that a user can make, and their names.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Error, Result, backend::gpu::Gpu};
+
+/// How many components to keep. A `usize` converts to [`Keep::Count`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Keep {
+    /// Exactly this many.
+    Count(usize),
+    /// The fewest whose cumulative ratio is strictly above this fraction.
+    Variance(f64),
+    /// As many as the data has rows or columns, whichever is fewer.
+    All,
+}
+
+impl From<usize> for Keep {
+    fn from(count: usize) -> Self {
+        Self::Count(count)
+    }
+}
+
+impl Keep {
+    pub(crate) fn check(self, most: usize) -> Result<()> {
+        match self {
+            Self::Count(asked) if asked == 0 || asked > most => Err(Error::BadComponentCount { asked, most }),
+            Self::Variance(fraction) if !(fraction > 0.0 && fraction < 1.0) => {
+                Err(Error::BadFraction(fraction))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Defines an enum that prints as, and parses from, the same words in every interface.
+macro_rules! choices {
+    ($(#[$doc:meta])* $name:ident, $option:literal { $($(#[$attribute:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$attribute])* $variant,)+
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(match self {
+                    $(Self::$variant => $word,)+
+                })
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(given: &str) -> Result<Self> {
+                match given.to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(Error::UnknownChoice {
+                        option: $option,
+                        given: given.to_owned(),
+                        choices: [$($word),+].join(", "),
+                    }),
+                }
+            }
+        }
+    };
+}
+
+choices! {
+    /// What is done to each column before the decomposition.
+    Scaling, "scaling" {
+        /// Subtract the mean and divide by the standard deviation.
+        #[default]
+        Standardize = "standardize",
+        /// Subtract the mean.
+        Center = "center",
+        /// Take the values as they are, like a truncated SVD.
+        None = "none",
+    }
+}
+
+choices! {
+    /// Where the passes over the data run.
+    Backend, "backend" {
+        /// A hardware GPU where it is expected to win, and the CPU otherwise or if the GPU fails.
+        #[default]
+        Auto = "auto",
+        /// Any adapter, software ones too, or an error.
+        Gpu = "gpu",
+        /// The CPU.
+        Cpu = "cpu",
+    }
+}
+
+choices! {
+    /// The arithmetic of the passes over the data. The model itself is always f64.
+    Precision, "precision" {
+        /// f64 for f64 input. Otherwise f32, redone in f64 if f32 cannot resolve a kept component.
+        #[default]
+        Auto = "auto",
+        /// f32 throughout.
+        Single = "single",
+        /// f64 throughout.
+        Double = "double",
+    }
+}
+
+choices! {
+    /// How the components were computed.
+    Route, "route" {
+        /// From the d×d covariance matrix.
+        #[default]
+        Covariance = "covariance",
+        /// From the n×n Gram matrix, for fewer rows than columns.
+        Gram = "gram",
+        /// By repeated products with the data, when both would be too large.
+        MatrixFree = "matrix-free",
+    }
+}
+
+/// All the options of a fit.
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub keep: Keep,
+    pub scaling: Scaling,
+    pub ddof: u8,
+    pub whiten: bool,
+    pub whole_spectrum: bool,
+    pub backend: Backend,
+    pub precision: Precision,
+    pub gpu: Option<Gpu>,
+}
+
+impl Options {
+    pub fn new(keep: Keep) -> Self {
+        Self {
+            keep,
+            scaling: Scaling::default(),
+            ddof: 0,
+            whiten: false,
+            whole_spectrum: false,
+            backend: Backend::default(),
+            precision: Precision::default(),
+            gpu: None,
+        }
+    }
+
+    /// Checks the options that do not depend on the data.
+    pub fn check(&self) -> Result<()> {
+        if self.ddof > 1 { Err(Error::BadDdof(self.ddof)) } else { Ok(()) }
+    }
+}

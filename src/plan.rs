@@ -1,0 +1,235 @@
+//! Which route a job takes and where it runs. Everything here is a pure function.
+
+use crate::{
+    Error, Keep, Precision, Result, Route,
+    data::{Arithmetic, Kind, Shape},
+    options::Options,
+};
+
+/// The largest square matrix that is ever formed. One copy takes 2 GiB.
+pub(crate) const MAX_ORDER: usize = 16_384;
+
+pub(crate) fn check_shape(shape: Shape) -> Result<()> {
+    match shape {
+        Shape { columns: 0, .. } => Err(Error::NoColumns),
+        Shape { rows: rows @ 0..2, .. } => Err(Error::TooFewRows { rows }),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn check_order(order: usize) -> Result<()> {
+    if order > MAX_ORDER { Err(Error::TooLarge { order }) } else { Ok(()) }
+}
+
+pub(crate) fn route(shape: Shape, options: &Options) -> Result<Route> {
+    let order = shape.rows.min(shape.columns);
+    options.check()?;
+    check_shape(shape)?;
+    options.keep.check(order)?;
+    let matrix_free = match options.keep {
+        _ if options.whole_spectrum => false,
+        Keep::Count(count) => {
+            count <= 1024 && (order > MAX_ORDER || vectors_to_converge(count) < product_budget(shape) / 2)
+        }
+        Keep::Variance(_) => order > MAX_ORDER,
+        Keep::All => false,
+    };
+    if matrix_free { Ok(Route::MatrixFree) } else { square_route(shape) }
+}
+
+/// The route through the smaller square matrix.
+pub(crate) fn square_route(shape: Shape) -> Result<Route> {
+    check_order(shape.rows.min(shape.columns))?;
+    Ok(if shape.rows < shape.columns { Route::Gram } else { Route::Covariance })
+}
+
+/// About how many vectors the matrix-free route multiplies, if the spectrum is not flat.
+fn vectors_to_converge(count: usize) -> usize {
+    256 + 4 * count
+}
+
+/// The most vectors that the matrix-free route may multiply: as many as cost what the square
+/// matrix would, where that is there to fall back on.
+pub(crate) fn product_budget(shape: Shape) -> usize {
+    match shape.rows.min(shape.columns) {
+        order @ ..=MAX_ORDER => order / 6,
+        _ => 1 << 15,
+    }
+}
+
+/// The arithmetic of the first attempt.
+pub(crate) fn arithmetic(precision: Precision, kind: Kind) -> Arithmetic {
+    match (precision, kind) {
+        (Precision::Double, _) | (Precision::Auto, Kind::F64) => Arithmetic::F64,
+        _ => Arithmetic::F32,
+    }
+}
+
+/// What a job costs, whichever machine runs it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    input_bytes: f64,
+    output_bytes: f64,
+    flops: f64,
+    /// How often it reads the data.
+    pub passes: usize,
+    pub arithmetic: Arithmetic,
+}
+
+impl Work {
+    /// One pass that only reads the data.
+    pub fn read(shape: Shape, kind: Kind, precision: Precision) -> Self {
+        let input_bytes = values(shape) * kind.bytes() as f64;
+        Self {
+            input_bytes,
+            output_bytes: 0.0,
+            flops: 0.0,
+            passes: 1,
+            arithmetic: arithmetic(precision, kind),
+        }
+    }
+
+    pub fn fit(shape: Shape, kind: Kind, route: Route, options: &Options) -> Self {
+        let count = expected_count(shape, options.keep);
+        let (passes, flops_a_value) = match route {
+            Route::Covariance => (1, shape.columns),
+            Route::Gram => (3, shape.rows + 2 * count),
+            Route::MatrixFree => (vectors_to_converge(count) / 16, 4 * vectors_to_converge(count)),
+        };
+        Self {
+            passes,
+            flops: values(shape) * flops_a_value as f64,
+            ..Self::read(shape, kind, options.precision)
+        }
+    }
+
+    /// Adds a last pass that maps each row to `width` values.
+    pub fn then_project(self, shape: Shape, width: usize) -> Self {
+        Self { passes: self.passes + 1, ..self }.projecting(shape, width)
+    }
+
+    /// Maps each row to `width` values on the way.
+    pub fn projecting(self, shape: Shape, width: usize) -> Self {
+        let output_bytes = shape.rows as f64 * (width * self.arithmetic.kind().bytes()) as f64;
+        Self { output_bytes, flops: self.flops + 2.0 * values(shape) * width as f64, ..self }
+    }
+
+    /// Adds a last pass that writes the data out again.
+    pub fn then_copy(self) -> Self {
+        Self { passes: self.passes + 1, output_bytes: self.input_bytes, ..self }
+    }
+}
+
+fn values(shape: Shape) -> f64 {
+    shape.rows as f64 * shape.columns as f64
+}
+
+pub(crate) fn expected_count(shape: Shape, keep: Keep) -> usize {
+    match keep {
+        Keep::Count(count) => count,
+        Keep::Variance(_) => shape.rows.min(shape.columns).div_ceil(4),
+        Keep::All => shape.rows.min(shape.columns),
+    }
+}
+
+/// A GPU, as the cost model sees it. Rates are a second, and `flops` is for f32.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GpuSpeed {
+    /// Seconds to make the device and compile the kernels.
+    pub start_up: f64,
+    /// Seconds for the smallest job.
+    pub latency: f64,
+    /// Bytes from the host to the device.
+    pub upload: f64,
+    /// Bytes from the device to the host.
+    pub readback: f64,
+    /// Floating-point operations of the covariance kernel.
+    pub flops: f64,
+    /// How many times slower f64 is, if the GPU has it.
+    pub f64_slowdown: Option<f64>,
+}
+
+impl GpuSpeed {
+    /// Cautious assumptions, not measurements. The `sweep` benchmark prints a machine's own.
+    pub(crate) const DISCRETE: Self = Self {
+        start_up: 0.5,
+        latency: 2e-3,
+        upload: 8e9,
+        readback: 6e9,
+        flops: 6e12,
+        f64_slowdown: Some(32.0),
+    };
+    pub(crate) const INTEGRATED: Self = Self { start_up: 0.3, flops: 8e11, ..Self::DISCRETE };
+}
+
+/// One core with AVX2, and the memory that all cores share.
+const CORE_FLOPS: f64 = 4e10;
+const CORE_BANDWIDTH: f64 = 1e10;
+const MEMORY_BANDWIDTH: f64 = 6e10;
+
+/// Whether `gpu` is expected to finish host data before `cores` cores would.
+pub(crate) fn gpu_wins(work: Work, gpu: GpuSpeed, is_started: bool, cores: usize) -> bool {
+    let (cpu_slowdown, gpu_slowdown) = match work.arithmetic {
+        Arithmetic::F32 => (1.0, 1.0),
+        Arithmetic::F64 => (2.0, gpu.f64_slowdown.unwrap_or(f64::INFINITY)),
+    };
+    let cores = cores as f64;
+    let traffic = work.input_bytes * work.passes as f64 + work.output_bytes;
+    let on_cpu = work.flops * cpu_slowdown / (cores * CORE_FLOPS)
+        + traffic / (cores * CORE_BANDWIDTH).min(MEMORY_BANDWIDTH);
+    let on_gpu = if is_started { 0.0 } else { gpu.start_up }
+        + gpu.latency
+        + work.input_bytes / gpu.upload
+        + work.output_bytes / gpu.readback
+        + work.flops * gpu_slowdown / gpu.flops;
+    on_gpu < on_cpu
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn route_of(rows: usize, columns: usize, keep: Keep) -> Result<Route> {
+        route(Shape { rows, columns }, &Options::new(keep))
+    }
+
+    fn wins(rows: usize, columns: usize, kind: Kind, gpu: GpuSpeed, is_started: bool) -> bool {
+        let (shape, options) = (Shape { rows, columns }, Options::new(Keep::Count(2)));
+        gpu_wins(Work::fit(shape, kind, Route::Covariance, &options), gpu, is_started, 8)
+    }
+
+    #[test]
+    fn the_route_follows_the_shape() {
+        assert_eq!(route_of(1_000_000, 128, Keep::Count(16)), Ok(Route::Covariance));
+        assert_eq!(route_of(20_000, 2_048, Keep::Count(32)), Ok(Route::Covariance));
+        assert_eq!(route_of(1_000, 500_000, Keep::Count(10)), Ok(Route::Gram));
+        assert_eq!(route_of(50_000, 20_000, Keep::Count(50)), Ok(Route::MatrixFree));
+        assert_eq!(route_of(50_000, 20_000, Keep::Variance(0.5)), Ok(Route::MatrixFree));
+    }
+
+    #[test]
+    fn a_job_past_the_limit_is_refused() {
+        assert_eq!(route_of(50_000, 20_000, Keep::All), Err(Error::TooLarge { order: 20_000 }));
+        assert_eq!(route_of(50_000, 20_000, Keep::Count(5_000)), Err(Error::TooLarge { order: 20_000 }));
+    }
+
+    #[test]
+    fn small_and_memory_bound_jobs_stay_on_the_cpu() {
+        assert!(!wins(178, 13, Kind::F32, GpuSpeed::DISCRETE, true));
+        assert!(!wins(40_000_000, 16, Kind::F32, GpuSpeed::DISCRETE, true));
+    }
+
+    #[test]
+    fn start_up_counts_until_it_is_paid() {
+        assert!(!wins(20_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, false));
+        assert!(wins(20_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, true));
+        assert!(wins(200_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, false));
+    }
+
+    #[test]
+    fn f64_never_goes_to_a_gpu_without_it() {
+        let gpu = GpuSpeed { f64_slowdown: Some(2.0), ..GpuSpeed::DISCRETE };
+        assert!(wins(200_000, 2_048, Kind::F64, gpu, true));
+        assert!(!wins(200_000, 2_048, Kind::F64, GpuSpeed { f64_slowdown: None, ..gpu }, true));
+    }
+}

@@ -1,0 +1,70 @@
+//! The whole spectrum of a symmetric matrix.
+
+use faer::{
+    Mat, MatRef, Par, Spec,
+    diag::Diag,
+    dyn_stack::{MemBuffer, MemStack},
+    linalg::evd::{ComputeEigenvectors, SelfAdjointEvdParams, self_adjoint_evd, self_adjoint_evd_scratch},
+};
+use nalgebra::{DMatrix, SymmetricEigen};
+
+use super::Eigenpairs;
+use crate::{Error, Result, data::as_faer};
+
+const LARGEST_FOR_NALGEBRA: usize = 48;
+/// Divide and conquer is accurate only beside the largest eigenvalue. Where the diagonal spans more
+/// than this, QR iteration is needed to keep the small ones.
+const WIDEST_SPAN_TO_DIVIDE: f64 = 1e8;
+
+pub(super) fn eigenpairs(matrix: Mat<f64>) -> Result<Eigenpairs> {
+    let order = matrix.nrows();
+    if order == 0 {
+        return Ok(by_falling_value(&[], matrix.as_ref()));
+    }
+    if order <= LARGEST_FOR_NALGEBRA {
+        let matrix = DMatrix::from_fn(order, order, |i, j| matrix[(i, j)]);
+        let eigen = SymmetricEigen::try_new(matrix, f64::EPSILON, 100 * order).ok_or(Error::NoConvergence)?;
+        return Ok(by_falling_value(eigen.eigenvalues.as_slice(), as_faer(&eigen.eigenvectors)));
+    }
+    let graded = matrix[(0, 0)] > WIDEST_SPAN_TO_DIVIDE * matrix[(order - 1, order - 1)];
+    with_faer(matrix.as_ref(), graded)
+}
+
+/// For the small projected problems of the Krylov solver.
+pub(super) fn ritz_pairs(matrix: MatRef<'_, f64>) -> Result<Eigenpairs> {
+    with_faer(matrix, false)
+}
+
+fn with_faer(matrix: MatRef<'_, f64>, graded: bool) -> Result<Eigenpairs> {
+    let order = matrix.nrows();
+    let mut params: Spec<SelfAdjointEvdParams, f64> = Spec::default();
+    params.recursion_threshold = if graded { usize::MAX } else { 16 };
+    // faer's parallel sums depend on the number of threads.
+    let par = Par::Seq;
+    let scratch = self_adjoint_evd_scratch::<f64>(order, ComputeEigenvectors::Yes, par, params);
+    let mut scratch =
+        MemBuffer::try_new(scratch).map_err(|_| Error::OutOfMemory { rows: order, columns: order })?;
+    let (mut values, mut vectors) = (Diag::zeros(order), Mat::zeros(order, order));
+    self_adjoint_evd(
+        matrix,
+        values.as_mut(),
+        Some(vectors.as_mut()),
+        par,
+        MemStack::new(&mut scratch),
+        params,
+    )
+    .map_err(|_| Error::NoConvergence)?;
+    drop(scratch);
+    let values: Vec<f64> = values.column_vector().iter().copied().collect();
+    Ok(by_falling_value(&values, vectors.as_ref()))
+}
+
+fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Eigenpairs {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    Eigenpairs {
+        values: order.iter().map(|&i| values[i]).collect(),
+        vectors: Mat::from_fn(order.len(), order.len(), |i, j| vectors[(i, order[j])]),
+        residuals: vec![0.0; order.len()],
+    }
+}

@@ -1,0 +1,73 @@
+//! How far rounding in the products moves an eigenvalue.
+//!
+//! An entry of the matrix is off by a small share of σᵢσⱼ, so the eigenvalue of a vector v is off
+//! by a like share of q = Σᵢvᵢ²σᵢ². A cut relative to the largest eigenvalue would instead drop real
+//! components of data in mixed units.
+
+use faer::{ColRef, Mat};
+
+use super::Eigenpairs;
+use crate::data::Arithmetic;
+
+/// The accuracy that the contract promises for each kept eigenvalue, relative to itself.
+const PROMISED: f64 = 1e-3;
+
+/// The error of an eigenvalue, as a share of q.
+fn noise(arithmetic: Arithmetic, order: usize) -> f64 {
+    match arithmetic {
+        Arithmetic::F32 => 2e-6 * (order as f64 / 256.0).sqrt().max(1.0),
+        Arithmetic::F64 => 1e-14 * order as f64,
+    }
+}
+
+fn q(vector: ColRef<'_, f64>, diagonal: &[f64]) -> f64 {
+    vector.iter().zip(diagonal).map(|(v, variance)| v * v * variance).sum()
+}
+
+/// Sets the values that rounding alone could explain to 0, and moves their pairs last.
+pub(super) fn with_noise_as_zero(
+    mut pairs: Eigenpairs,
+    diagonal: &[f64],
+    largest_rank: usize,
+    arithmetic: Arithmetic,
+) -> Eigenpairs {
+    let noise = noise(arithmetic, diagonal.len());
+    let mut rank = 0;
+    for ((value, vector), &residual) in
+        pairs.values.iter_mut().zip(pairs.vectors.col_iter()).zip(&pairs.residuals)
+    {
+        if rank < largest_rank && *value > (noise * q(vector, diagonal)).max(residual) {
+            rank += 1;
+        } else {
+            *value = 0.0;
+        }
+    }
+    if pairs.values[rank..].iter().all(|&value| value == 0.0) {
+        return pairs;
+    }
+    let mut order: Vec<usize> = (0..pairs.values.len()).collect();
+    order.sort_by_key(|&i| pairs.values[i] == 0.0);
+    Eigenpairs {
+        values: order.iter().map(|&i| pairs.values[i]).collect(),
+        residuals: order.iter().map(|&i| pairs.residuals[i]).collect(),
+        vectors: Mat::from_fn(diagonal.len(), order.len(), |i, j| pairs.vectors[(i, order[j])]),
+    }
+}
+
+/// How many of the first `kept` values f32 products cannot give to the promised accuracy.
+pub(super) fn beyond_single(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -> usize {
+    let noise = noise(Arithmetic::F32, diagonal.len());
+    let kept = kept.min(pairs.values.len());
+    let qs: Vec<f64> = pairs.vectors.col_iter().take(kept).map(|vector| q(vector, diagonal)).collect();
+    // Rounding may also have pushed a larger eigenvalue out of the kept ones. Its q is at most
+    // what the kept ones leave of the trace.
+    let discarded_q =
+        (diagonal.iter().sum::<f64>() - qs.iter().sum::<f64>()).min(diagonal.first().copied().unwrap_or(0.0));
+    let next = pairs.values.get(kept).or(pairs.values.last()).copied().unwrap_or(0.0);
+    let discarded_reach = if kept < diagonal.len() { next + noise * discarded_q } else { 0.0 };
+    let is_beyond = |&i: &usize| {
+        let error = (noise * qs[i]).max(pairs.residuals[i]).max(discarded_reach - pairs.values[i]);
+        error > PROMISED * pairs.values[i]
+    };
+    (0..kept).filter(is_beyond).count()
+}
