@@ -34,6 +34,9 @@ pub enum Error {
     #[error("expected {expected} columns, but the data has {found}")]
     WrongWidth { expected: usize, found: usize },
 
+    #[error("expected {expected} {what}, but got {found}")]
+    WrongLength { what: &'static str, expected: usize, found: usize },
+
     #[error("the result is {}×{}, but the output is {}×{}", expected.0, expected.1, found.0, found.1)]
     WrongOutputShape { expected: (usize, usize), found: (usize, usize) },
 
@@ -61,6 +64,10 @@ pub enum Error {
     /// The input is fine, but the device cannot do the job.
     #[error(transparent)]
     Gpu(#[from] GpuError),
+}
+
+pub(crate) fn check_len(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::WrongLength { what, expected, found }) }
 }
 
 /// Why a GPU could not do a job. [`Backend::Auto`](crate::Backend::Auto) finishes on the CPU instead.

@@ -12,6 +12,8 @@ mod options;
 mod parallel;
 mod pca;
 mod plan;
+#[cfg(feature = "plot")]
+pub mod plot;
 pub mod reference;
 mod routes;
 mod spectrum;

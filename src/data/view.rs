@@ -61,6 +61,8 @@ impl Layout {
             Self::RowMajor | Self::ColumnMajor => needed == Some(stored),
             _ => stride >= len && needed.is_some_and(|needed| needed <= stored),
         };
+        // A stride that leads to no value may be anything, and must not reach an address.
+        let stride = if count <= 1 || len == 0 { len } else { stride };
         if fits {
             Ok(Runs { count, len, stride, are_columns })
         } else {

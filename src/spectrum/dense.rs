@@ -12,21 +12,21 @@ use super::Eigenpairs;
 use crate::{Error, Result, data::as_faer};
 
 const LARGEST_FOR_NALGEBRA: usize = 48;
-/// Divide and conquer is accurate only beside the largest eigenvalue. Where the diagonal spans more
-/// than this, QR iteration is needed to keep the small ones.
-const WIDEST_SPAN_TO_DIVIDE: f64 = 1e8;
+/// nalgebra, and faer's divide and conquer, drop what is tiny beside the largest eigenvalue. Where
+/// the diagonal spans more than this, only faer's QR iteration keeps the small eigenvalues.
+const WIDEST_EVEN_SPAN: f64 = 1e8;
 
 pub(super) fn eigenpairs(matrix: Mat<f64>) -> Result<Eigenpairs> {
     let order = matrix.nrows();
     if order == 0 {
         return Ok(by_falling_value(&[], matrix.as_ref()));
     }
-    if order <= LARGEST_FOR_NALGEBRA {
+    let graded = matrix[(0, 0)] > WIDEST_EVEN_SPAN * matrix[(order - 1, order - 1)];
+    if order <= LARGEST_FOR_NALGEBRA && !graded {
         let matrix = DMatrix::from_fn(order, order, |i, j| matrix[(i, j)]);
         let eigen = SymmetricEigen::try_new(matrix, f64::EPSILON, 100 * order).ok_or(Error::NoConvergence)?;
         return Ok(by_falling_value(eigen.eigenvalues.as_slice(), as_faer(&eigen.eigenvectors)));
     }
-    let graded = matrix[(0, 0)] > WIDEST_SPAN_TO_DIVIDE * matrix[(order - 1, order - 1)];
     with_faer(matrix.as_ref(), graded)
 }
 

@@ -101,3 +101,6 @@ fn on_host(output: Destination<'_>, write: impl FnOnce(CellsMut<'_>) -> Result<(
         Destination::Device(resident) => resident.write_through_host(write),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -158,7 +158,10 @@ impl Gpu {
         let result = calls();
         let [memory, internal, validation] =
             [memory, internal, validation].map(|scope| pollster::block_on(scope.pop()));
-        self.check_alive()?;
+        if internal.is_some() || validation.is_some() {
+            // On a lost device every call looks invalid, and only a wait reports the loss.
+            self.wait(None)?;
+        }
         match (memory, internal.or(validation)) {
             (Some(_), _) => Err(GpuError::OutOfMemory),
             (_, Some(error)) => {

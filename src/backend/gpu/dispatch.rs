@@ -138,7 +138,7 @@ impl Gpu {
     }
 
     /// Waits for one submission, or for all.
-    pub(super) fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+    pub(super) fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<(), GpuError> {
         self.check_alive()?;
         // wgpu panics if the driver loses the device during the wait.
         let polled = catch_unwind(AssertUnwindSafe(|| {
@@ -147,7 +147,7 @@ impl Gpu {
         self.check_alive()?;
         match polled {
             Ok(Ok(_)) => Ok(()),
-            _ => Err(GpuError::Lost("it stopped answering".into()).into()),
+            _ => Err(GpuError::Lost("it stopped answering".into())),
         }
     }
 

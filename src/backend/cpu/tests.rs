@@ -1,0 +1,41 @@
+use faer::Mat;
+
+use super::{Cpu, simd::tests::{FORCED, levels}};
+use crate::{
+    Scaling,
+    backend::{AffineMap, Engine},
+    data::{Arithmetic, Cells, CellsMut, Destination, as_faer},
+    reference::Reference,
+    standardizer::Standardizer,
+};
+
+/// The jobs are small enough to stay on this thread, where the instruction set is forced.
+#[test]
+fn every_instruction_set_matches_the_reference() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (rows, columns, k) in [(3, 5, 2), (150, 13, 3), (130, 53, 21), (70, 101, 50)] {
+        let x = nalgebra::DMatrix::from_fn(rows, columns, |_, _| 100.0 + rng.f64());
+        let (reference, row_major) = (Reference::new(&x, Scaling::Center, 0), x.transpose());
+        let expected_scores = reference.scores(k);
+        for level in levels() {
+            FORCED.set(Some(level));
+            for (arithmetic, tolerance) in [(Arithmetic::F32, 1e-5), (Arithmetic::F64, 1e-12)] {
+                for (x, by_rows) in [(as_faer(&x), false), (as_faer(&row_major).transpose(), true)] {
+                    let cpu = Cpu { x: Cells::F64(x), arithmetic };
+                    let moments = cpu.moments().unwrap();
+                    for (i, j) in (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                        let error = moments.comoments[(i, j)] / (rows - 1) as f64 - reference.covariance[(i, j)];
+                        assert!(error.abs() < tolerance / 12.0, "{level:?}");
+                    }
+
+                    let centring = moments.summary.columns.iter().map(|column| Standardizer { mean: column.mean, gain: 1.0 });
+                    let map = AffineMap::linear(centring.collect(), as_faer(&reference.components).subrows(0, k).transpose().to_owned());
+                    let mut storage = if by_rows { Mat::zeros(k, rows) } else { Mat::zeros(rows, k) };
+                    let mut scores = if by_rows { storage.transpose_mut() } else { storage.as_mut() };
+                    cpu.project(&map, Destination::Host(CellsMut::F64(scores.as_mut()))).unwrap();
+                    assert!((scores - as_faer(&expected_scores)).norm_max() < tolerance, "{level:?}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The solvers that find only the kept components.
+
+use nalgebra::DMatrix;
+use wgpca::{Keep, Route, Scaling};
+
+use crate::{
+    Machine,
+    contract::{Contract, assert_close, check},
+    generate::{correlated, noise, single, with_spectrum},
+};
+
+tests![falling_spectrum, falling_spectrum_f64, flat_spectrum, repeated_eigenvalues, more_components_than_rank, fractions, gram_matrix];
+
+const ORDER: usize = 400;
+
+fn falling_spectrum(machine: &Machine) {
+    let x = single(&correlated(900, ORDER, 1));
+    assert!(check(machine, &x, 5, Scaling::Standardize).spectrum().is_none());
+    check(machine, &x, 30, Scaling::Center);
+    assert_eq!(machine.pca(5).whole_spectrum(true).fit(&x).unwrap().spectrum().unwrap().len(), ORDER);
+}
+
+fn falling_spectrum_f64(machine: &Machine) {
+    assert!(check(machine, &correlated(900, ORDER, 2), 6, Scaling::Standardize).spectrum().is_none());
+}
+
+fn flat_spectrum(machine: &Machine) {
+    check(machine, &single(&noise(900, ORDER, 3)), 10, Scaling::Standardize);
+    check(machine, &single(&with_spectrum(500, &[2.0; ORDER], 3)), 10, Scaling::Center);
+}
+
+/// There are more copies than a block has vectors, and the rest falls away, so a solver that
+/// missed some would converge all the same.
+fn repeated_eigenvalues(machine: &Machine) {
+    let variances: Vec<f64> = (0..ORDER).map(|i| if i < 20 { 1.0 } else { 0.5f64.powi(i as i32 / 4 - 4).max(1e-4) }).collect();
+    let x = with_spectrum(500, &variances, 4);
+    assert_close(check(machine, &single(&x), 24, Scaling::Center).explained_variance(), &variances[..24], 1e-5);
+    assert_close(check(&Machine::cpu(), &x, 24, Scaling::Center).explained_variance(), &variances[..24], 1e-12);
+}
+
+fn more_components_than_rank(machine: &Machine) {
+    let whole_numbers = |x: DMatrix<f64>| x.map(|value| (value * 4.0).round());
+    let x = single(&(whole_numbers(noise(500, 3, 5)) * whole_numbers(noise(3, ORDER, 6))));
+    assert_eq!(check(machine, &x, 8, Scaling::Center).rank(), 3);
+}
+
+fn fractions(machine: &Machine) {
+    let variances: Vec<f64> = (0..ORDER).map(|i| 0.8f64.powi(i as i32) + 1e-3).collect();
+    let x = single(&with_spectrum(500, &variances, 7));
+    let (contract, total) = (Contract::new(&x, Scaling::Center), variances.iter().sum::<f64>());
+    for (fraction, needs_all) in [(0.1, false), (0.5, false), (0.92, false), (0.991, true)] {
+        let model = contract.check(&machine.centred(Keep::Variance(fraction)), &x);
+        let expected = (1..).find(|&k| variances[..k].iter().sum::<f64>() > fraction * total).unwrap();
+        assert_eq!((model.n_components(), model.spectrum().is_some()), (expected, needs_all));
+    }
+}
+
+fn gram_matrix(machine: &Machine) {
+    let model = check(machine, &single(&correlated(300, 450, 8)), 4, Scaling::Standardize);
+    assert_eq!((model.route(), model.spectrum()), (Route::Gram, None));
+}
