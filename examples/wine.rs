@@ -38,7 +38,11 @@ fn run() -> Result<(), Box<dyn Error>> {
     println!("\nLogistic regression on two components: {correct} of {} test wines right", test.labels.len());
 
     let scatter = plot::Scatter::new(&model, &scores)?.labels(&train.labels)?;
-    let drawings = [("scree", plot::scree(&model)), ("scores", scatter.to_svg()), ("biplot", scatter.arrows(&train.features)?.to_svg())];
+    let drawings = [
+        ("scree", plot::scree(&model)),
+        ("scores", scatter.to_svg()),
+        ("biplot", scatter.arrows(&train.features)?.to_svg()),
+    ];
     fs::create_dir_all(&plots)?;
     for (name, svg) in drawings {
         let path = plots.join(format!("wine-{name}.svg"));

@@ -1,10 +1,8 @@
 //! What the choice of scaling makes of the columns' statistics.
 
-use faer::Mat;
-
 use crate::{
     Error, Result, Scaling,
-    moments::{ColumnStats, Mean, Moments},
+    moments::{Column, ColumnStats, Mean, Moments},
     options::Options,
     standardizer::Standardizer,
 };
@@ -53,28 +51,18 @@ pub(crate) fn features(stats: &ColumnStats, options: &Options) -> Result<Vec<Fea
         .collect()
 }
 
-/// The covariance of the scaled columns that `order` lists. Only the lower triangle is filled.
-pub(crate) fn covariance(moments: &Moments, features: &[Feature], order: &[usize]) -> Mat<f64> {
+/// Entry (i, j), for i ≥ j, of the covariance of the scaled columns.
+pub(crate) fn covariance<'a>(moments: &'a Moments, features: &[Feature]) -> impl Fn(usize, usize) -> f64 + use<'a> {
     let weight = moments.summary.weight;
-    let (gains, uncentred): (Vec<f64>, Vec<f64>) = order
-        .iter()
-        .map(|&j| {
-            let gain = if features[j].variance == 0.0 {
-                0.0
-            } else {
-                (features[j].scale * (weight - 1.0).sqrt()).recip()
-            };
-            (gain, moments.summary.columns[j].mean.minus(features[j].mean) * weight.sqrt())
-        })
-        .unzip();
-    let mut covariance = Mat::zeros(order.len(), order.len());
-    for (b, &j) in order.iter().enumerate() {
-        for (a, entry) in covariance.col_as_slice_mut(b).iter_mut().enumerate().skip(b) {
-            let comoment = moments.comoments[(order[a].max(j), order[a].min(j))];
-            *entry = (comoment + uncentred[a] * uncentred[b]) * gains[a] * gains[b];
-        }
+    let factors = |(feature, column): (&Feature, &Column)| {
+        let gain = if feature.variance == 0.0 { 0.0 } else { (feature.scale * (weight - 1.0).sqrt()).recip() };
+        (gain, column.mean.minus(feature.mean) * weight.sqrt())
+    };
+    let factors: Vec<(f64, f64)> = features.iter().zip(&moments.summary.columns).map(factors).collect();
+    move |i, j| {
+        let ((gain_i, uncentred_i), (gain_j, uncentred_j)) = (factors[i], factors[j]);
+        (moments.comoments[(i, j)] + uncentred_i * uncentred_j) * gain_i * gain_j
     }
-    covariance
 }
 
 /// Whether f32 holds the scaled values, and the factors that whiten them.

@@ -10,7 +10,7 @@ use crate::{
     options::Options,
     plan::{self, Work},
     routes::Fit,
-    spectrum::scale_and_mirror,
+    spectrum::fill_symmetric,
 };
 
 /// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`].
@@ -172,14 +172,12 @@ impl Pca {
         plan::check_shape(shape)?;
         plan::check_order(shape.columns)?;
         let work = Work::fit(shape, x.kind(), Route::Covariance, options);
-        let mut covariance = Job::start(x, options, work)?.run(work.arithmetic, |engine| {
+        Job::start(x, options, work)?.run(work.arithmetic, |engine| {
             let moments = engine.moments()?;
-            let order: Vec<usize> = (0..shape.columns).collect();
-            Ok(features::covariance(&moments, &features(&moments.column_stats(), options)?, &order))
-        })?;
-        scale_and_mirror(&mut covariance, 1.0);
-        let mut matrix = zeros(shape.columns, shape.columns)?;
-        as_faer_mut(&mut matrix).copy_from(covariance);
-        Ok(matrix)
+            let entry = features::covariance(&moments, &features(&moments.column_stats(), options)?);
+            let mut covariance = zeros(shape.columns, shape.columns)?;
+            fill_symmetric(as_faer_mut(&mut covariance), &Vec::from_iter(0..shape.columns), entry);
+            Ok(covariance)
+        })
     }
 }

@@ -46,7 +46,7 @@ impl Fit<'_> {
     pub fn by_covariance(&self, moments: &Moments) -> Result<Solution> {
         let features = features(&moments.column_stats(), self.options)?;
         let spectrum =
-            self.problem(variances(&features)).solve(|order| covariance(moments, &features, order))?;
+            self.problem(variances(&features)).solve(covariance(moments, &features))?;
         Ok(self.solution(Route::Covariance, features, spectrum))
     }
 
@@ -60,10 +60,7 @@ impl Fit<'_> {
         }
         let factor = unit * unit / (self.shape.rows - 1) as f64;
         let diagonal = gram.diagonal().column_vector().iter().map(|entry| entry * factor).collect();
-        let mut spectrum = self.problem(diagonal).solve(|order| {
-            let entry = |i: usize, j: usize| gram[(i.max(j), i.min(j))] * factor;
-            Mat::from_fn(order.len(), order.len(), |a, b| if a < b { 0.0 } else { entry(order[a], order[b]) })
-        })?;
+        let mut spectrum = self.problem(diagonal).solve(|i, j| gram[(i, j)] * factor)?;
 
         let kept = spectrum.vectors.ncols();
         let mut components = match spectrum.rank {

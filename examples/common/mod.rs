@@ -12,8 +12,9 @@ use smartcore::{
 
 /// The test rows of Raschka and Mirjalili's *Python Machine Learning*.
 pub const WINE_TEST_ROWS: [usize; 54] = [
-    0, 1, 3, 6, 9, 12, 19, 21, 23, 24, 36, 38, 39, 44, 45, 47, 53, 54, 59, 60, 63, 64, 70, 76, 77, 86, 90, 94, 95, 97, 98, 100,
-    101, 105, 112, 115, 117, 119, 126, 131, 133, 140, 141, 144, 147, 148, 150, 152, 157, 160, 164, 165, 166, 176,
+    0, 1, 3, 6, 9, 12, 19, 21, 23, 24, 36, 38, 39, 44, 45, 47, 53, 54, 59, 60, 63, 64, 70, 76, 77, 86, 90,
+    94, 95, 97, 98, 100, 101, 105, 112, 115, 117, 119, 126, 131, 133, 140, 141, 144, 147, 148, 150, 152, 157,
+    160, 164, 165, 166, 176,
 ];
 
 pub struct Labelled {
@@ -34,7 +35,8 @@ impl Labelled {
     fn parse(csv: &'static str) -> Self {
         let lines: Vec<Vec<&str>> = csv.lines().map(|line| line.split(',').collect()).collect();
         let (features, rows) = (lines[0][1..].to_vec(), &lines[1..]);
-        let values = DMatrix::from_fn(rows.len(), features.len(), |i, j| rows[i][j + 1].parse().expect("a number"));
+        let values =
+            DMatrix::from_fn(rows.len(), features.len(), |i, j| rows[i][j + 1].parse().expect("a number"));
         Self { features, labels: rows.iter().map(|row| row[0]).collect(), values }
     }
 
@@ -56,11 +58,29 @@ impl Labelled {
 }
 
 /// How many test rows a logistic regression (L2, C = 1) on the training rows gets right.
-pub fn correctly_classified(train: (&DMatrix<f32>, &[&str]), test: (&DMatrix<f32>, &[&str])) -> Result<usize, Box<dyn Error>> {
-    let dense = |scores: &DMatrix<f32>| DenseMatrix::new(scores.nrows(), scores.ncols(), scores.iter().map(|&score| f64::from(score)).collect(), true);
+pub fn correctly_classified(
+    train: (&DMatrix<f32>, &[&str]),
+    test: (&DMatrix<f32>, &[&str]),
+) -> Result<usize, Box<dyn Error>> {
+    let dense = |scores: &DMatrix<f32>| {
+        DenseMatrix::new(
+            scores.nrows(),
+            scores.ncols(),
+            scores.iter().map(|&score| f64::from(score)).collect(),
+            true,
+        )
+    };
     // A class is known by its first training row.
-    let classes: Vec<u64> = train.1.iter().map(|label| train.1.iter().take_while(|other| *other != label).count() as u64).collect();
-    let classifier = LogisticRegression::fit(&dense(train.0)?, &classes, LogisticRegressionParameters::default().with_alpha(1.0))?;
+    let classes: Vec<u64> = train
+        .1
+        .iter()
+        .map(|label| train.1.iter().take_while(|other| *other != label).count() as u64)
+        .collect();
+    let classifier = LogisticRegression::fit(
+        &dense(train.0)?,
+        &classes,
+        LogisticRegressionParameters::default().with_alpha(1.0),
+    )?;
     let predicted = classifier.predict(&dense(test.0)?)?;
     Ok(predicted.iter().zip(test.1).filter(|&(&class, &label)| train.1[class as usize] == label).count())
 }

@@ -1,6 +1,6 @@
 //! nalgebra's matrices as input and output.
 
-use faer::{MatMut, MatRef};
+use faer::{Mat, MatMut, MatRef};
 use nalgebra::{DMatrix, Dim, Matrix, RawStorage, RawStorageMut};
 
 use super::{Destination, Element, Float, Input, Output, Readable, Source, Writable};
@@ -24,26 +24,34 @@ pub fn as_faer_mut<E, R: Dim, C: Dim, S: RawStorageMut<E, R, C>>(
 
 /// A matrix of zeros whose pages are first touched by the threads that fill it.
 pub fn zeros<E: Element>(rows: usize, columns: usize) -> Result<DMatrix<E>> {
-    let values = rows.checked_mul(columns).and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+    let values: Option<Vec<E>> = rows.checked_mul(columns).and_then(|len| bytemuck::try_zeroed_vec(len).ok());
     let mut values = values.ok_or(Error::OutOfMemory { rows, columns })?;
-    prefer_huge_pages(bytemuck::cast_slice_mut(&mut values));
+    prefer_huge_pages(values.as_mut_ptr(), values.len());
     Ok(DMatrix::from_vec(rows, columns, values))
 }
 
-/// Faulting in small pages one by one takes longer than computing the scores that fill them.
+/// A square matrix of zeros, which may be large.
+pub fn square_zeros(order: usize) -> Mat<f64> {
+    let mut matrix = Mat::with_capacity(order, order);
+    prefer_huge_pages(matrix.as_ptr_mut(), order * order);
+    matrix.resize_with(order, order, |_, _| 0.0);
+    matrix
+}
+
+/// Faulting in small pages one by one takes longer than computing the values that fill them.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "the standard library has no madvise")]
-fn prefer_huge_pages(memory: &mut [u8]) {
+fn prefer_huge_pages<E>(start: *mut E, len: usize) {
     const HUGE_PAGE: usize = 2 << 20;
-    let skipped = memory.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(aligned) = memory.get_mut(skipped..).filter(|aligned| aligned.len() >= HUGE_PAGE) {
-        // SAFETY: the range is ours, and this advice changes no contents.
-        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len(), libc::MADV_HUGEPAGE) };
+    let (aligned, end) = (start.addr().next_multiple_of(HUGE_PAGE), start.addr() + len * size_of::<E>());
+    if aligned + HUGE_PAGE <= end {
+        // SAFETY: this advice changes no contents, whatever the range.
+        unsafe { libc::madvise(start.with_addr(aligned).cast(), end - aligned, libc::MADV_HUGEPAGE) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &mut [u8]) {}
+fn prefer_huge_pages<E>(_: *mut E, _: usize) {}
 
 impl<E: Element, R: Dim, C: Dim, S: RawStorage<E, R, C>> Input for Matrix<E, R, C, S> {
     type Element = E;

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
-pub use matrices::{as_faer, as_faer_mut, zeros};
+pub use matrices::{as_faer, as_faer_mut, square_zeros, zeros};
 pub use owned::Owned;
 pub use view::{Layout, View, ViewMut};
 pub(crate) use {

@@ -29,7 +29,11 @@ impl Scale {
     pub fn ticks(&self) -> Vec<(f64, String)> {
         let rough = (self.values.end - self.values.start) / 8.0;
         let exponent = rough.log10().floor() as i32;
-        let step = [1.0, 2.0, 5.0, 10.0].into_iter().map(|digit| digit * 10f64.powi(exponent)).find(|&step| step >= rough).unwrap_or(rough);
+        let step = [1.0, 2.0, 5.0, 10.0]
+            .into_iter()
+            .map(|digit| digit * 10f64.powi(exponent))
+            .find(|&step| step >= rough)
+            .unwrap_or(rough);
         let label = |value: f64| match -step.log10().floor() as i32 {
             _ if value == 0.0 => "0".to_owned(),
             decimals @ -4..=4 => format!("{value:.*}", decimals.max(0) as usize),
@@ -97,7 +101,11 @@ impl Canvas {
             self.text((ACROSS.start - 7.0, y + 4.0), r#"text-anchor="end""#, &label);
         }
         self.text((ACROSS.start.midpoint(ACROSS.end), HEIGHT - 14.0), r#"text-anchor="middle""#, x_title);
-        self.text((-DOWN.start.midpoint(DOWN.end), 16.0), r#"text-anchor="middle" transform="rotate(-90)""#, y_title);
+        self.text(
+            (-DOWN.start.midpoint(DOWN.end), 16.0),
+            r#"text-anchor="middle" transform="rotate(-90)""#,
+            y_title,
+        );
     }
 
     /// Writes line `index` of the legend, and returns where its symbol goes.

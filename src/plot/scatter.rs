@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// Outlines around a point: a circle, a square, a triangle and a diamond.
-const MARKERS: [&str; 4] = ["m-3.3 0a3.3 3.3 0 1 0 0-.01z", "m-3-3h6v6h-6z", "m0-4l4 7h-8z", "m0-4l4 4l-4 4l-4-4z"];
+const MARKERS: [&str; 4] =
+    ["m-3.3 0a3.3 3.3 0 1 0 0-.01z", "m-3-3h6v6h-6z", "m0-4l4 7h-8z", "m0-4l4 4l-4 4l-4-4z"];
 /// Rarer labels share the legend's last line.
 const MOST_CLASSES: usize = 14;
 const MOST_ARROWS: usize = 15;
@@ -45,7 +46,13 @@ impl<'a> Scatter<'a> {
         if scores.shape().columns != expected {
             return Err(Error::WrongWidth { expected, found: scores.shape().columns });
         }
-        let scatter = Self { model, scores, components: (0, (expected > 1).then_some(1)), labels: Vec::new(), features: Vec::new() };
+        let scatter = Self {
+            model,
+            scores,
+            components: (0, (expected > 1).then_some(1)),
+            labels: Vec::new(),
+            features: Vec::new(),
+        };
         scores.first_non_finite().map_or(Ok(scatter), Err)
     }
 
@@ -74,17 +81,27 @@ impl<'a> Scatter<'a> {
     pub fn to_svg(&self) -> String {
         let points = || (0..self.scores.shape().rows).map(|row| self.position(row));
         let title = if self.features.is_empty() { "Scores" } else { "Scores and loadings" };
-        let mut canvas = Canvas::new(title, extent(points().map(|point| point.0)), extent(points().map(|point| point.1)));
+        let mut canvas =
+            Canvas::new(title, extent(points().map(|point| point.0)), extent(points().map(|point| point.1)));
         let ratios = self.model.explained_variance_ratio();
-        let axis = |component: usize| format!("PC{} ({:.1}% of the variance)", component + 1, 100.0 * ratios[component]);
-        canvas.axes(canvas.x.ticks(), &axis(self.components.0), &self.components.1.map_or("Row".into(), axis));
+        let axis = |component: usize| {
+            format!("PC{} ({:.1}% of the variance)", component + 1, 100.0 * ratios[component])
+        };
+        canvas.axes(
+            canvas.x.ticks(),
+            &axis(self.components.0),
+            &self.components.1.map_or("Row".into(), axis),
+        );
         self.draw_rows(&mut canvas);
         self.draw_arrows(&mut canvas);
         canvas.finish()
     }
 
     fn position(&self, row: usize) -> (f64, f64) {
-        (self.scores.get(row, self.components.0), self.components.1.map_or(row as f64, |up| self.scores.get(row, up)))
+        (
+            self.scores.get(row, self.components.0),
+            self.components.1.map_or(row as f64, |up| self.scores.get(row, up)),
+        )
     }
 
     /// The rows of each label, by name; then, if there are too many labels, those of the rarest.
@@ -93,19 +110,25 @@ impl<'a> Scatter<'a> {
         for row in 0..self.scores.shape().rows {
             by_label.entry(self.labels.get(row).unwrap_or(&"")).or_default().push(row);
         }
-        let mut classes: Vec<_> = by_label.into_iter().map(|(label, rows)| (label.to_owned(), rows)).collect();
+        let mut classes: Vec<_> =
+            by_label.into_iter().map(|(label, rows)| (label.to_owned(), rows)).collect();
         classes.sort_by_key(|(_, rows)| (std::cmp::Reverse(rows.len()), rows[0]));
-        let rare = classes.split_off(if classes.len() > MOST_CLASSES { MOST_CLASSES - 1 } else { classes.len() });
+        let rare =
+            classes.split_off(if classes.len() > MOST_CLASSES { MOST_CLASSES - 1 } else { classes.len() });
         classes.sort_by(|a, b| a.0.cmp(&b.0));
         if !rare.is_empty() {
-            classes.push((format!("{} others", rare.len()), rare.into_iter().flat_map(|(_, rows)| rows).collect()));
+            classes.push((
+                format!("{} others", rare.len()),
+                rare.into_iter().flat_map(|(_, rows)| rows).collect(),
+            ));
         }
         classes
     }
 
     fn draw_rows(&self, canvas: &mut Canvas) {
         let classes = self.classes();
-        let square = if self.scores.shape().rows > MOST_MARKERS { 3.0 * (classes.len() as f64).sqrt() } else { 0.1 };
+        let square =
+            if self.scores.shape().rows > MOST_MARKERS { 3.0 * (classes.len() as f64).sqrt() } else { 0.1 };
         for (index, (label, rows)) in classes.iter().enumerate() {
             let (mut taken, mut points) = (HashSet::new(), Vec::new());
             for (x, y) in rows.iter().map(|&row| self.position(row)).map(|(x, y)| canvas.point(x, y)) {
@@ -116,23 +139,45 @@ impl<'a> Scatter<'a> {
             if !self.labels.is_empty() {
                 points.push(canvas.legend(index, label));
             }
-            let outline: String = points.iter().map(|(x, y)| format!("M{x:.1} {y:.1}{}", MARKERS[index % MARKERS.len()])).collect();
-            canvas.add(format_args!(r#"<path d="{outline}" fill="{}" fill-opacity="0.75"/>"#, PALETTE[index % PALETTE.len()]));
+            let outline: String = points
+                .iter()
+                .map(|(x, y)| format!("M{x:.1} {y:.1}{}", MARKERS[index % MARKERS.len()]))
+                .collect();
+            canvas.add(format_args!(
+                r#"<path d="{outline}" fill="{}" fill-opacity="0.75"/>"#,
+                PALETTE[index % PALETTE.len()]
+            ));
         }
     }
 
     fn draw_arrows(&self, canvas: &mut Canvas) {
         let loadings = self.model.loadings();
-        let loading = |feature: usize| (loadings[(feature, self.components.0)], self.components.1.map_or(0.0, |up| loadings[(feature, up)]));
-        let mut arrows: Vec<_> = self.features.iter().enumerate().map(|(feature, name)| (loading(feature), shortened(name))).collect();
+        let loading = |feature: usize| {
+            (
+                loadings[(feature, self.components.0)],
+                self.components.1.map_or(0.0, |up| loadings[(feature, up)]),
+            )
+        };
+        let mut arrows: Vec<_> = self
+            .features
+            .iter()
+            .enumerate()
+            .map(|(feature, name)| (loading(feature), shortened(name)))
+            .collect();
         let length = |(x, y): (f64, f64)| x.hypot(y);
         arrows.retain(|arrow| length(arrow.0) > 0.0);
         arrows.sort_by(|a, b| length(b.0).total_cmp(&length(a.0)));
         arrows.truncate(MOST_ARROWS);
 
         // One stretch for all, so that the longest goes most of the way to the edge.
-        let reach = |value: f64, range: &Range<f64>| (if value < 0.0 { range.start } else { range.end } / value).abs();
-        let stretch = 0.75 * arrows.iter().map(|&((x, y), _)| reach(x, &canvas.x.values).min(reach(y, &canvas.y.values))).fold(f64::INFINITY, f64::min);
+        let reach = |value: f64, range: &Range<f64>| {
+            (if value < 0.0 { range.start } else { range.end } / value).abs()
+        };
+        let stretch = 0.75
+            * arrows
+                .iter()
+                .map(|&((x, y), _)| reach(x, &canvas.x.values).min(reach(y, &canvas.y.values)))
+                .fold(f64::INFINITY, f64::min);
         let (origin, mut names) = (canvas.point(0.0, 0.0), Vec::new());
         for ((x, y), name) in arrows {
             let tip = canvas.point(x * stretch, y * stretch);
@@ -146,7 +191,9 @@ impl<'a> Scatter<'a> {
         }
         for ((across, y), name) in names {
             // A white outline keeps the name readable over the markers.
-            for attributes in [r#"text-anchor="middle" stroke="white" stroke-width="3""#, r#"text-anchor="middle""#] {
+            for attributes in
+                [r#"text-anchor="middle" stroke="white" stroke-width="3""#, r#"text-anchor="middle""#]
+            {
                 canvas.text((across.start.midpoint(across.end), y), attributes, &name);
             }
         }
@@ -158,10 +205,14 @@ type Place = (Range<f64>, f64);
 
 /// The nearest place to an arrow's tip that no other name has.
 fn free_place(tip: (f64, f64), angle: f64, width: f64, names: &[(Place, String)]) -> Place {
-    let left = (tip.0 + (4.0 + width / 2.0) * (3.0 * angle.cos()).clamp(-1.0, 1.0) - width / 2.0).min(ACROSS.end - width).max(ACROSS.start);
+    let left = (tip.0 + (4.0 + width / 2.0) * (3.0 * angle.cos()).clamp(-1.0, 1.0) - width / 2.0)
+        .min(ACROSS.end - width)
+        .max(ACROSS.start);
     let baseline = tip.1 + 4.0 + 8.0 * angle.sin();
     let is_free = |y: &f64| {
-        let overlaps = |((across, other), _): &(Place, String)| across.start < left + width && left < across.end && (y - other).abs() < LINE_HEIGHT;
+        let overlaps = |((across, other), _): &(Place, String)| {
+            across.start < left + width && left < across.end && (y - other).abs() < LINE_HEIGHT
+        };
         DOWN.contains(y) && !names.iter().any(overlaps)
     };
     let mut nearby = (0..200).flat_map(|shift| [baseline + f64::from(shift), baseline - f64::from(shift)]);
@@ -170,7 +221,8 @@ fn free_place(tip: (f64, f64), angle: f64, width: f64, names: &[(Place, String)]
 
 /// A range that holds the values and 0, with a margin.
 fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {
-    let (least, greatest) = values.fold((0.0, 0.0), |(least, greatest), value| (value.min(least), value.max(greatest)));
+    let (least, greatest) =
+        values.fold((0.0, 0.0), |(least, greatest), value| (value.min(least), value.max(greatest)));
     let margin = if greatest > least { 0.05 * (greatest - least) } else { 1.0 };
     least - margin..greatest + margin
 }

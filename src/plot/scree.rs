@@ -12,7 +12,8 @@ const DISCARDED: &str = "#b5c7d3";
 pub fn scree(model: &Model) -> String {
     let (kept, percent) = (model.n_components(), 100.0 * reciprocal(model.total_variance()));
     let variances = model.spectrum().unwrap_or(model.explained_variance());
-    let shares: Vec<f64> = variances.iter().take(kept.max(BARS_WITH_DISCARDED)).map(|variance| variance * percent).collect();
+    let shares: Vec<f64> =
+        variances.iter().take(kept.max(BARS_WITH_DISCARDED)).map(|variance| variance * percent).collect();
 
     let mut canvas = Canvas::new("Explained variance", 0.4..shares.len() as f64 + 0.6, 0.0..103.0);
     let ticks = match shares.len() {
@@ -24,9 +25,12 @@ pub fn scree(model: &Model) -> String {
     let (mut cumulative, mut line) = (0.0, String::new());
     for (index, share) in shares.iter().enumerate() {
         let component = (index + 1) as f64;
-        let ((left, top), (right, bottom)) = (canvas.point(component - 0.4, *share), canvas.point(component + 0.4, 0.0));
+        let ((left, top), (right, bottom)) =
+            (canvas.point(component - 0.4, *share), canvas.point(component + 0.4, 0.0));
         let colour = if index < kept { PALETTE[0] } else { DISCARDED };
-        canvas.add(format_args!(r#"<path d="M{left:.2} {bottom:.1}V{top:.1}H{right:.2}V{bottom:.1}" fill="{colour}"/>"#));
+        canvas.add(format_args!(
+            r#"<path d="M{left:.2} {bottom:.1}V{top:.1}H{right:.2}V{bottom:.1}" fill="{colour}"/>"#
+        ));
         cumulative += share;
         let (x, y) = canvas.point(component, cumulative);
         line += &format!("{x:.1},{y:.1} ");
@@ -34,13 +38,21 @@ pub fn scree(model: &Model) -> String {
             canvas.add(format_args!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="3" fill="{}"/>"#, PALETTE[1]));
         }
     }
-    canvas.add(format_args!(r#"<polyline points="{line}" fill="none" stroke="{}" stroke-width="2"/>"#, PALETTE[1]));
+    canvas.add(format_args!(
+        r#"<polyline points="{line}" fill="none" stroke="{}" stroke-width="2"/>"#,
+        PALETTE[1]
+    ));
 
     let kept_name = format!("kept: {:.1}%", shares[..kept].iter().sum::<f64>());
     let discarded = (shares.len() > kept).then_some(("discarded", DISCARDED, 10));
-    for (index, (name, colour, thickness)) in [("cumulative", PALETTE[1], 2), (&kept_name, PALETTE[0], 10)].into_iter().chain(discarded).enumerate() {
+    for (index, (name, colour, thickness)) in
+        [("cumulative", PALETTE[1], 2), (&kept_name, PALETTE[0], 10)].into_iter().chain(discarded).enumerate()
+    {
         let (x, y) = canvas.legend(index, name);
-        canvas.add(format_args!(r#"<path d="M{} {y}h12" stroke="{colour}" stroke-width="{thickness}"/>"#, x - 6.0));
+        canvas.add(format_args!(
+            r#"<path d="M{} {y}h12" stroke="{colour}" stroke-width="{thickness}"/>"#,
+            x - 6.0
+        ));
     }
     canvas.finish()
 }

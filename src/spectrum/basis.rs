@@ -10,10 +10,17 @@ use fastrand::Rng;
 use crate::parallel::for_each;
 
 /// `a·b`.
-pub(crate) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+pub(super) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
     let mut product = Mat::zeros(a.nrows(), b.ncols());
     add_product(product.as_mut(), 1.0, a, b);
     product
+}
+
+/// `a·b` for a symmetric `a` and a narrow `b`. As `(bᵀ·a)ᵀ`, it reads `a` once and never repacks it.
+pub(super) fn symmetric_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+    let (mut transposed, b) = (Mat::zeros(b.ncols(), a.ncols()), b.transpose().to_owned());
+    add_product(transposed.transpose_mut(), 1.0, a.transpose(), b.transpose());
+    transposed.transpose().to_owned()
 }
 
 /// `sum += factor·a·b`, in bands of rows that depend on the shapes alone.

@@ -7,11 +7,12 @@ mod krylov;
 mod rounding;
 pub mod stopwatch;
 
-pub(crate) use basis::{orthonormalize, product};
-use faer::{Mat, MatRef};
+pub(crate) use basis::orthonormalize;
+use basis::symmetric_product;
+use faer::{Mat, MatMut, MatRef};
 use krylov::{Krylov, Tolerance};
 
-use crate::{Error, Keep, Result, data::Arithmetic, standardizer::power_of_two};
+use crate::{Error, Keep, Result, data::{Arithmetic, square_zeros}, parallel::for_each, standardizer::power_of_two};
 
 /// Below this order, the dense solver is as quick as any.
 const SMALLEST_FOR_KRYLOV: usize = 192;
@@ -60,12 +61,12 @@ struct Posed<'a> {
 }
 
 impl Problem {
-    /// Solves the matrix whose lower triangle `arrange` returns, for the indices that it is given.
-    pub fn solve(&self, arrange: impl FnOnce(&[usize]) -> Mat<f64>) -> Result<Spectrum> {
+    /// Solves the matrix whose lower triangle `entry` gives.
+    pub fn solve(&self, entry: impl Fn(usize, usize) -> f64 + Sync) -> Result<Spectrum> {
         let _timer = stopwatch::Timer::start();
         let posed = self.pose();
-        let mut matrix = arrange(&posed.order);
-        scale_and_mirror(&mut matrix, posed.unit.recip());
+        let (mut matrix, factor) = (square_zeros(posed.order.len()), posed.unit.recip());
+        fill_symmetric(matrix.as_mut(), &posed.order, |i, j| entry(i, j) * factor);
         let pairs = match posed.top_of_matrix(matrix.as_ref())? {
             Some(pairs) => pairs,
             None => dense::eigenpairs(matrix)?,
@@ -157,7 +158,7 @@ impl Posed<'_> {
             Arithmetic::F32 => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
             Arithmetic::F64 => Tolerance::DOUBLE,
         };
-        let multiply = |vectors: MatRef<'_, f64>| Ok(product(matrix.transpose(), vectors));
+        let multiply = |vectors: MatRef<'_, f64>| Ok(symmetric_product(matrix, vectors));
         let krylov = Krylov {
             order,
             multiply: &multiply,
@@ -206,18 +207,19 @@ impl Posed<'_> {
     }
 }
 
-/// Scales the lower triangle, and copies it to the upper one.
-pub(crate) fn scale_and_mirror(matrix: &mut Mat<f64>, factor: f64) {
-    const TILE: usize = 16;
-    let order = matrix.nrows();
-    for columns in crate::data::steps(0..order, TILE) {
-        for i in columns.start..order {
-            for j in columns.start..columns.end.min(i + 1) {
-                matrix[(i, j)] *= factor;
-                matrix[(j, i)] = matrix[(i, j)];
+/// Fills a symmetric matrix from `entry(i, j)`, which is asked only for i ≥ j of `indices`.
+pub(crate) fn fill_symmetric(matrix: MatMut<'_, f64>, indices: &[usize], entry: impl Fn(usize, usize) -> f64 + Sync) {
+    // Going across a band of columns reads the mirrored half in runs.
+    const BAND: usize = 8;
+    let mut bands: Vec<_> = matrix.col_iter_mut().zip(indices).collect();
+    let mut bands: Vec<_> = bands.chunks_mut(BAND).collect();
+    for_each(&mut bands, indices.len() >= SMALLEST_FOR_KRYLOV, |band| {
+        for (row, &i) in indices.iter().enumerate() {
+            for &mut (ref mut column, &j) in band.iter_mut() {
+                column[row] = entry(i.max(j), i.min(j));
             }
         }
-    }
+    });
 }
 
 /// Makes the largest entry of each column positive. Entries within a relative 1e-3 of the largest

@@ -44,7 +44,12 @@ fn one_row_allocates_nothing(_: &Machine) {
     for backend in [Backend::Auto, Backend::Cpu] {
         let (model, expected) = Pca::new(64).backend(backend).fit_transform(&x).unwrap();
         let (mut scores, before) = ([0.0; 64], ALLOCATIONS.get());
-        model.transform_into(&View::row_major(&row, 1, 384).unwrap(), &mut ViewMut::row_major(&mut scores, 1, 64).unwrap()).unwrap();
+        model
+            .transform_into(
+                &View::row_major(&row, 1, 384).unwrap(),
+                &mut ViewMut::row_major(&mut scores, 1, 64).unwrap(),
+            )
+            .unwrap();
         assert_eq!(ALLOCATIONS.get(), before);
         approx::assert_abs_diff_eq!(&scores[..], expected.row(0).transpose().as_slice(), epsilon = 1e-4);
     }

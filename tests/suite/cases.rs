@@ -31,7 +31,11 @@ pub const B_COMPONENTS: [f64; 4] = [0.6, 0.8, 0.8, -0.6];
 
 #[track_caller]
 pub fn assert_is_b(model: &Model, rows: usize) {
-    assert_close(model.explained_variance(), [100.0, 25.0].map(|variance| variance * rows as f64 / (rows - 1) as f64), 1e-4);
+    assert_close(
+        model.explained_variance(),
+        [100.0, 25.0].map(|variance| variance * rows as f64 / (rows - 1) as f64),
+        1e-4,
+    );
     assert_close(flat(model.components()), B_COMPONENTS, 1e-6);
 }
 
@@ -39,7 +43,8 @@ fn cancellation(machine: &Machine) {
     assert_is_b(&machine.centred(2).fit(&single(&repeated(&b(), 1_024).add_scalar(1e5))).unwrap(), 1_024);
     for rows in [1_024, 1_021] {
         let x = repeated(&b(), rows);
-        let [(near, near_scores), (far, far_scores)] = [0.0, 1e5].map(|offset| machine.centred(2).fit_transform(&single(&x.add_scalar(offset))).unwrap());
+        let [(near, near_scores), (far, far_scores)] = [0.0, 1e5]
+            .map(|offset| machine.centred(2).fit_transform(&single(&x.add_scalar(offset))).unwrap());
         assert_close(far.explained_variance(), near.explained_variance(), 1e-3);
         assert_close(flat(&far_scores), flat(&near_scores), 1e-4);
     }
@@ -66,7 +71,11 @@ fn zero_columns(machine: &Machine) {
         x.set_column(0, &b.column(0));
         x.set_column(7, &b.column(1));
         let model = check(machine, &x, Keep::All, Scaling::Center);
-        assert_close(&model.explained_variance()[..2], [100.0, 25.0].map(|variance| variance * rows as f64 / (rows - 1) as f64), 1e-4);
+        assert_close(
+            &model.explained_variance()[..2],
+            [100.0, 25.0].map(|variance| variance * rows as f64 / (rows - 1) as f64),
+            1e-4,
+        );
         assert_eq!(model.explained_variance()[2..], vec![0.0; rows.min(10) - 2]);
     }
 }
@@ -126,7 +135,11 @@ fn no_variance_at_all(machine: &Machine) {
 
 fn ddof(machine: &Machine) {
     assert_close(machine.pca(2).fit(&single(&b())).unwrap().explained_variance(), [2.1124, 0.5543], 5e-5);
-    assert_close(machine.pca(2).ddof(1).fit(&single(&b())).unwrap().explained_variance(), [1.58430, 0.41570], 1e-5);
+    assert_close(
+        machine.pca(2).ddof(1).fit(&single(&b())).unwrap().explained_variance(),
+        [1.58430, 0.41570],
+        1e-5,
+    );
 }
 
 fn ratios_are_of_all_the_variance(machine: &Machine) {
@@ -144,7 +157,8 @@ fn wide_data_needs_no_square_matrix(machine: &Machine) {
 }
 
 fn fraction(machine: &Machine) {
-    let kept = [0.6, 0.9, 0.95].map(|fraction| machine.centred(Keep::Variance(fraction)).fit(&single(&a())).unwrap().n_components());
+    let kept = [0.6, 0.9, 0.95]
+        .map(|fraction| machine.centred(Keep::Variance(fraction)).fit(&single(&a())).unwrap().n_components());
     assert_eq!(kept, [1, 2, 3]);
 }
 

@@ -31,7 +31,12 @@ pub struct Contract {
 }
 
 /// Checks the fit and the scores of `x`, in both layouts. Returns the last model.
-pub(crate) fn check<E: Value>(machine: &Machine, x: &DMatrix<E>, keep: impl Into<Keep>, scaling: Scaling) -> Model {
+pub(crate) fn check<E: Value>(
+    machine: &Machine,
+    x: &DMatrix<E>,
+    keep: impl Into<Keep>,
+    scaling: Scaling,
+) -> Model {
     let (contract, pca) = (Contract::new(x, scaling), machine.pca(keep).scaling(scaling));
     let row_major = x.transpose();
     contract.check(&pca, x);
@@ -41,7 +46,12 @@ pub(crate) fn check<E: Value>(machine: &Machine, x: &DMatrix<E>, keep: impl Into
 impl Contract {
     pub fn new<E: Value>(x: &DMatrix<E>, scaling: Scaling) -> Self {
         let label = format!("{:?} of {}, {scaling}", x.shape(), std::any::type_name::<E>());
-        Self { reference: Reference::new(&double(x), scaling, 0), x: double(x), is_f64: size_of::<E>() == 8, label }
+        Self {
+            reference: Reference::new(&double(x), scaling, 0),
+            x: double(x),
+            is_f64: size_of::<E>() == 8,
+            label,
+        }
     }
 
     #[track_caller]
@@ -62,28 +72,51 @@ impl Contract {
         let expected = &self.reference.covariance;
         let spreads = expected.diagonal().map(f64::sqrt);
         for (index, error) in (covariance - expected).iter().enumerate() {
-            self.assert_within("a covariance", *error, spreads[index % spreads.len()] * spreads[index / spreads.len()], 2e-5);
+            self.assert_within(
+                "a covariance",
+                *error,
+                spreads[index % spreads.len()] * spreads[index / spreads.len()],
+                2e-5,
+            );
         }
     }
 
     pub fn check_model(&self, model: &Model) {
         let Reference { variances, covariance, .. } = &self.reference;
         let (largest, components) = (variances[0], model.components());
-        for (found, expected) in model.spectrum().unwrap_or(model.explained_variance()).iter().zip(variances) {
+        for (found, expected) in model.spectrum().unwrap_or(model.explained_variance()).iter().zip(variances)
+        {
             self.assert_within("an eigenvalue", found - expected, largest, 1e-5);
         }
-        for ((&found, &expected), component) in model.explained_variance().iter().zip(variances).zip(components.row_iter()) {
-            self.assert_within("a residual", (component * covariance - component * found).norm(), largest, 1e-5);
-            assert!(expected <= 1e-10 * largest || (found / expected - 1.0).abs() <= 1e-3, "{}: {found:e} for {expected:e}", self.label);
+        for ((&found, &expected), component) in
+            model.explained_variance().iter().zip(variances).zip(components.row_iter())
+        {
+            self.assert_within(
+                "a residual",
+                (component * covariance - component * found).norm(),
+                largest,
+                1e-5,
+            );
+            assert!(
+                expected <= 1e-10 * largest || (found / expected - 1.0).abs() <= 1e-3,
+                "{}: {found:e} for {expected:e}",
+                self.label
+            );
         }
         let overlaps = components * components.transpose();
-        self.assert_within("orthonormality", (&overlaps - DMatrix::identity(overlaps.nrows(), overlaps.nrows())).amax(), 1.0, 1e-6);
+        self.assert_within(
+            "orthonormality",
+            (&overlaps - DMatrix::identity(overlaps.nrows(), overlaps.nrows())).amax(),
+            1.0,
+            1e-6,
+        );
         assert!(model.explained_variance().is_sorted_by(|a, b| a >= b));
     }
 
     pub fn check_scores<S: Copy + Into<f64> + nalgebra::Scalar>(&self, model: &Model, scores: &DMatrix<S>) {
         let (mean, scale) = (model.mean(), model.scale());
-        let given_the_model = DMatrix::from_fn(self.x.nrows(), self.x.ncols(), |i, j| (self.x[(i, j)] - mean[j]) / scale[j]);
+        let given_the_model =
+            DMatrix::from_fn(self.x.nrows(), self.x.ncols(), |i, j| (self.x[(i, j)] - mean[j]) / scale[j]);
         // One f64 does not hold a mean well enough to check f64 scores with.
         let z = if self.is_f64 { &self.reference.standardized } else { &given_the_model };
         let errors = scores.map(Into::into) - z * model.components().transpose();

@@ -32,12 +32,26 @@ tests![
 ];
 
 /// Makes `auto` choose the GPU for any job.
-const UNBEATABLE: GpuSpeed = GpuSpeed { start_up: 0.0, latency: 0.0, upload: 1e30, readback: 1e30, flops: 1e30, f64_slowdown: Some(1.0) };
+const UNBEATABLE: GpuSpeed = GpuSpeed {
+    start_up: 0.0,
+    latency: 0.0,
+    upload: 1e30,
+    readback: 1e30,
+    flops: 1e30,
+    f64_slowdown: Some(1.0),
+};
 
 /// With bindings of 128 KiB, 16 KiB of shared memory, 40 workgroups an axis, and no f64.
 pub static TINY: LazyLock<Gpu> = LazyLock::new(|| {
-    let limits = wgpu::Limits { max_storage_buffer_binding_size: 128 << 10, max_compute_workgroups_per_dimension: 40, ..Default::default() };
-    tuning::open(|device| (device.required_limits, device.required_features) = (limits, wgpu::Features::empty())).unwrap()
+    let limits = wgpu::Limits {
+        max_storage_buffer_binding_size: 128 << 10,
+        max_compute_workgroups_per_dimension: 40,
+        ..Default::default()
+    };
+    tuning::open(|device| {
+        (device.required_limits, device.required_features) = (limits, wgpu::Features::empty())
+    })
+    .unwrap()
 });
 
 pub fn tuned(tuning: Tuning) -> Gpu {
@@ -50,19 +64,26 @@ pub fn in_chunks_of(chunk_bytes: usize) -> Tuning {
 
 fn every_covariance_tile(_: &Machine) {
     for tile in COVARIANCE_TILES {
-        let (machine, width) = (Machine::on(tuned(Tuning { covariance_tile: Some(tile), ..Tuning::default() })), tile.size().0);
+        let (machine, width) =
+            (Machine::on(tuned(Tuning { covariance_tile: Some(tile), ..Tuning::default() })), tile.size().0);
         let beyond = (!tile.stands_alone()).then_some(2 * width + 1);
         for lanes in [width - 1, width].into_iter().chain(beyond) {
             check(&machine, &single(&correlated(4 * tile.stage + 257, lanes, 1)), 2, Scaling::Standardize);
         }
         let lanes = beyond.map_or(width, |_| width + 1);
-        check(&machine, &single(&correlated(lanes, lanes + tile.stage.min(256) + 1, 2)), 2, Scaling::Standardize);
+        check(
+            &machine,
+            &single(&correlated(lanes, lanes + tile.stage.min(256) + 1, 2)),
+            2,
+            Scaling::Standardize,
+        );
     }
 }
 
 fn every_projection_tile(_: &Machine) {
     for tile in PROJECTION_TILES {
-        let (machine, (rows, k)) = (Machine::on(tuned(Tuning { projection_tile: Some(tile), ..Tuning::default() })), tile.size());
+        let (machine, (rows, k)) =
+            (Machine::on(tuned(Tuning { projection_tile: Some(tile), ..Tuning::default() })), tile.size());
         for (rows, columns, k) in [(2 * rows + 1, k + 3, k + 1), (2 * rows, k, k), (k + 2, 300, k + 1)] {
             check(&machine, &single(&correlated(rows, columns, 3)), k, Scaling::Standardize);
         }
@@ -73,14 +94,25 @@ fn checked_shaders(machine: &Machine) {
     let checked = Machine::on(tuned(Tuning { checked_shaders: true, ..Tuning::default() }));
     for (rows, columns) in [(5_001, 13), (701, 67), (11, 401)] {
         let x = single(&correlated(rows, columns, 4));
-        let [model, expected] = [&checked, machine].map(|machine| check(machine, &x, 3, Scaling::Standardize));
+        let [model, expected] =
+            [&checked, machine].map(|machine| check(machine, &x, 3, Scaling::Standardize));
         assert_close(flat(model.components()), flat(expected.components()), 1e-5);
     }
 }
 
 fn chunk_edges(_: &Machine) {
     let machine = Machine::on(tuned(in_chunks_of(1 << 16)));
-    for (rows, columns) in [(1_023, 16), (1_024, 16), (1_025, 16), (2_049, 16), (20_000, 3), (900, 100), (32, 511), (32, 513), (40, 900)] {
+    for (rows, columns) in [
+        (1_023, 16),
+        (1_024, 16),
+        (1_025, 16),
+        (2_049, 16),
+        (20_000, 3),
+        (900, 100),
+        (32, 511),
+        (32, 513),
+        (40, 900),
+    ] {
         let x = correlated(rows, columns, 5).add_scalar(1e4);
         check(&machine, &single(&x), 3, Scaling::Standardize);
     }
@@ -89,14 +121,20 @@ fn chunk_edges(_: &Machine) {
 
 fn chunk_edges_f64(_: &Machine) {
     for (rows, columns) in [(513, 16), (5_000, 5), (32, 257)] {
-        check(&Machine::on(tuned(in_chunks_of(1 << 16))), &correlated(rows, columns, 6).add_scalar(1e5), 3, Scaling::Standardize);
+        check(
+            &Machine::on(tuned(in_chunks_of(1 << 16))),
+            &correlated(rows, columns, 6).add_scalar(1e5),
+            3,
+            Scaling::Standardize,
+        );
     }
 }
 
 /// The device's running sum carries twice.
 fn hundreds_of_chunks(_: &Machine) {
     let x = single(&correlated(8, 4_500, 7));
-    let [model, expected] = [Machine::on(tuned(in_chunks_of(1 << 10))), Machine::cpu()].map(|machine| machine.pca(3).fit_transform(&x).unwrap());
+    let [model, expected] = [Machine::on(tuned(in_chunks_of(1 << 10))), Machine::cpu()]
+        .map(|machine| machine.pca(3).fit_transform(&x).unwrap());
     assert_close(model.0.explained_variance_ratio(), expected.0.explained_variance_ratio(), 1e-6);
     assert_close(flat(&model.1), flat(&expected.1), 1e-3);
 }
@@ -107,14 +145,22 @@ fn tiny_limits(_: &Machine) {
         let x = single(&correlated(rows, columns, 8));
         let model = check(&machine, &x, k, Scaling::Center);
         let scores = model.transform(&x).unwrap();
-        let expected = (scores.map(f64::from) * model.components()).map_with_location(|_, j, value| value + model.mean()[j]);
+        let expected = (scores.map(f64::from) * model.components())
+            .map_with_location(|_, j, value| value + model.mean()[j]);
         assert_close(flat(&model.inverse_transform(&scores).unwrap()), flat(&expected), 1e-4);
-        assert_close(flat(&machine.pca(1).standardize(&x).unwrap()), flat(&Machine::cpu().pca(1).standardize(&x).unwrap()), 1e-5);
+        assert_close(
+            flat(&machine.pca(1).standardize(&x).unwrap()),
+            flat(&Machine::cpu().pca(1).standardize(&x).unwrap()),
+            1e-5,
+        );
     }
 }
 
 fn without_double_precision(_: &Machine) {
-    let (machine, x) = (Machine::on(Tuning { speed: Some(UNBEATABLE), ..Tuning::default() }.on(&TINY)), with_spectrum(500, &[1.0, 1e-7], 9));
+    let (machine, x) = (
+        Machine::on(Tuning { speed: Some(UNBEATABLE), ..Tuning::default() }.on(&TINY)),
+        with_spectrum(500, &[1.0, 1e-7], 9),
+    );
     assert_eq!(machine.pca(1).fit(&x).unwrap_err(), GpuError::NoDoublePrecision.into());
     assert_eq!(machine.pca(1).backend(Backend::Auto).fit(&x).unwrap().backend(), Backend::Cpu);
     assert_eq!(machine.pca(1).precision(Precision::Single).fit(&x).unwrap().backend(), Backend::Gpu);
@@ -152,7 +198,10 @@ fn auto_takes_only_hardware_that_wins(_: &Machine) {
     let x = single(&correlated(300, 5, 12));
     let fit = |speed| Pca::new(2).gpu(&tuned(Tuning { speed, ..Tuning::default() })).fit(&x).unwrap();
     let on_gpu = fit(Some(UNBEATABLE));
-    assert_eq!((on_gpu.backend(), on_gpu.device(), on_gpu.cpu_reason()), (Backend::Gpu, &*Gpu::shared().unwrap().name(), None));
+    assert_eq!(
+        (on_gpu.backend(), on_gpu.device(), on_gpu.cpu_reason()),
+        (Backend::Gpu, &*Gpu::shared().unwrap().name(), None)
+    );
     assert!(fit(Some(GpuSpeed { latency: 1.0, ..UNBEATABLE })).cpu_reason().unwrap().contains("faster"));
     assert_eq!(fit(None).cpu_reason().unwrap().contains("software"), Gpu::shared().unwrap().is_software());
 }
@@ -171,7 +220,8 @@ fn assert_falls_back(x: &DMatrix<f32>, failing: impl Fn() -> Gpu, reason: &str) 
 }
 
 fn no_memory(_: &Machine) {
-    let failing = || tuned(Tuning { speed: Some(UNBEATABLE), memory_limit: Some(1 << 10), ..Tuning::default() });
+    let failing =
+        || tuned(Tuning { speed: Some(UNBEATABLE), memory_limit: Some(1 << 10), ..Tuning::default() });
     assert_falls_back(&single(&correlated(300, 5, 13)), failing, "out of memory");
 }
 
@@ -182,6 +232,10 @@ fn a_lost_device(_: &Machine) {
     Pca::new(2).gpu(&sound).fit_transform(&x).unwrap();
     let submissions = tuning::submissions(&sound);
     for lost_after in [0, 1, submissions / 2, submissions - 1] {
-        assert_falls_back(&x, || own_device(Tuning { lose_device_after: Some(lost_after), ..tuning.clone() }), "lost");
+        assert_falls_back(
+            &x,
+            || own_device(Tuning { lose_device_after: Some(lost_after), ..tuning.clone() }),
+            "lost",
+        );
     }
 }

@@ -20,7 +20,10 @@ pub fn with_spectrum(rows: usize, variances: &[f64], seed: u64) -> DMatrix<f64> 
     let mut scores = noise(rows, variances.len(), seed);
     scores.column_iter_mut().for_each(|mut column| column.add_scalar_mut(-column.mean()));
     let mut scores = scores.qr().q();
-    scores.column_iter_mut().zip(variances).for_each(|(mut column, variance)| column *= (variance * (rows - 1) as f64).sqrt());
+    scores
+        .column_iter_mut()
+        .zip(variances)
+        .for_each(|(mut column, variance)| column *= (variance * (rows - 1) as f64).sqrt());
     scores * noise(variances.len(), variances.len(), seed + 1).qr().q()
 }
 

@@ -9,14 +9,35 @@ use crate::{
     generate::{correlated, single},
 };
 
-tests![widths, widths_f64, depths, depths_f64, component_counts, wide, wide_f64, narrow_types, strided_views, standardizing, standardizing_f64];
+tests![
+    widths,
+    widths_f64,
+    depths,
+    depths_f64,
+    component_counts,
+    wide,
+    wide_f64,
+    narrow_types,
+    strided_views,
+    standardizing,
+    standardizing_f64
+];
 
 pub const SCALINGS: [Scaling; 3] = [Scaling::Standardize, Scaling::Center, Scaling::None];
-const WIDTHS: [usize; 24] = [1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 127, 128, 129, 192, 193];
-const DEPTHS: [usize; 22] = [2, 3, 5, 6, 15, 16, 17, 63, 64, 65, 255, 256, 257, 511, 513, 1_023, 1_024, 1_025, 4_095, 4_097, 16_385, 70_001];
-const WIDE: [(usize, usize); 8] = [(2, 3), (3, 64), (5, 300), (16, 17), (17, 257), (33, 100), (65, 130), (7, 1_025)];
+const WIDTHS: [usize; 24] =
+    [1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 127, 128, 129, 192, 193];
+const DEPTHS: [usize; 22] = [
+    2, 3, 5, 6, 15, 16, 17, 63, 64, 65, 255, 256, 257, 511, 513, 1_023, 1_024, 1_025, 4_095, 4_097, 16_385,
+    70_001,
+];
+const WIDE: [(usize, usize); 8] =
+    [(2, 3), (3, 64), (5, 300), (16, 17), (17, 257), (33, 100), (65, 130), (7, 1_025)];
 
-fn each<E: Value>(machine: &Machine, shapes: impl IntoIterator<Item = (usize, usize)>, convert: impl Fn(f64) -> E) {
+fn each<E: Value>(
+    machine: &Machine,
+    shapes: impl IntoIterator<Item = (usize, usize)>,
+    convert: impl Fn(f64) -> E,
+) {
     for (index, (rows, columns)) in shapes.into_iter().enumerate() {
         let x = correlated(rows, columns, index as u64).map(&convert);
         let model = check(machine, &x, rows.min(columns).min(5), SCALINGS[index % 3]);
@@ -33,7 +54,11 @@ fn widths_f64(machine: &Machine) {
 }
 
 fn depths(machine: &Machine) {
-    each(machine, DEPTHS.into_iter().flat_map(|depth| [(depth, 2), (depth, 13), (depth.min(5_000), 40)]), |value| value as f32);
+    each(
+        machine,
+        DEPTHS.into_iter().flat_map(|depth| [(depth, 2), (depth, 13), (depth.min(5_000), 40)]),
+        |value| value as f32,
+    );
 }
 
 fn depths_f64(machine: &Machine) {
@@ -85,24 +110,54 @@ fn strided_views(machine: &Machine) {
     };
     contract.check(&pca, &spaced(1, 1).view((1, 1), (rows, columns)));
     contract.check(&pca, &spaced(2, 3).view_with_steps((1, 1), (rows, columns), (1, 2)));
-    contract.check(&pca, &View::new(&spaced(1, 1).as_slice()[rows + 4..], rows, columns, Layout::ColumnStride(rows + 3)).unwrap());
-    let model = contract.check(&pca, &View::new(&spaced(1, 1).transpose().as_slice()[columns + 3..], rows, columns, Layout::RowStride(columns + 2)).unwrap());
+    contract.check(
+        &pca,
+        &View::new(&spaced(1, 1).as_slice()[rows + 4..], rows, columns, Layout::ColumnStride(rows + 3))
+            .unwrap(),
+    );
+    let model = contract.check(
+        &pca,
+        &View::new(
+            &spaced(1, 1).transpose().as_slice()[columns + 3..],
+            rows,
+            columns,
+            Layout::RowStride(columns + 2),
+        )
+        .unwrap(),
+    );
 
     let mut scores = DMatrix::from_element(k + 3, rows, f32::NAN);
-    model.transform_into(&x, &mut ViewMut::new(scores.as_mut_slice(), rows, k, Layout::RowStride(k + 3)).unwrap()).unwrap();
+    model
+        .transform_into(
+            &x,
+            &mut ViewMut::new(scores.as_mut_slice(), rows, k, Layout::RowStride(k + 3)).unwrap(),
+        )
+        .unwrap();
     contract.check_scores(&model, &scores.rows(0, k).transpose());
     assert!(scores.rows(k, 3).iter().all(|gap| gap.is_nan()));
 }
 
 fn check_standardizing<E: Value>(machine: &Machine, convert: impl Fn(f64) -> E, tolerance: f64) {
-    for (index, (rows, columns)) in [(2, 1), (65, 3), (5_000, 17), (70, 520), (3, 1_030)].into_iter().enumerate() {
-        let (x, scaling, ddof) = (correlated(rows, columns, 3).map(|value| convert(value + 1e4)), SCALINGS[index % 2], index as u8 / 2 % 2);
-        let expected = Reference::new(&double(&x.columns(0, columns.min(40)).into_owned()), scaling, ddof).standardized;
+    for (index, (rows, columns)) in
+        [(2, 1), (65, 3), (5_000, 17), (70, 520), (3, 1_030)].into_iter().enumerate()
+    {
+        let (x, scaling, ddof) = (
+            correlated(rows, columns, 3).map(|value| convert(value + 1e4)),
+            SCALINGS[index % 2],
+            index as u8 / 2 % 2,
+        );
+        let expected =
+            Reference::new(&double(&x.columns(0, columns.min(40)).into_owned()), scaling, ddof).standardized;
         let pca = machine.pca(Keep::All).scaling(scaling).ddof(ddof);
         let column_major = pca.standardize(&x).unwrap();
-        approx::assert_abs_diff_eq!(column_major.map(Into::<f64>::into).columns(0, columns.min(40)).into_owned(), expected, epsilon = tolerance);
+        approx::assert_abs_diff_eq!(
+            column_major.map(Into::<f64>::into).columns(0, columns.min(40)).into_owned(),
+            expected,
+            epsilon = tolerance
+        );
         let mut row_major = column_major.transpose().map(|_| column_major[0]);
-        pca.standardize_into(&x, &mut ViewMut::row_major(row_major.as_mut_slice(), rows, columns).unwrap()).unwrap();
+        pca.standardize_into(&x, &mut ViewMut::row_major(row_major.as_mut_slice(), rows, columns).unwrap())
+            .unwrap();
         assert_eq!(row_major.transpose(), column_major);
     }
 }

@@ -123,7 +123,9 @@ fn single_precision_reports_what_it_cannot_resolve(machine: &Machine) {
 fn rounding_cannot_swap_a_component_out(machine: &Machine) {
     for seed in 0..8 {
         let base = noise(4_000, 3, seed);
-        let x = DMatrix::from_fn(4_000, 3, |i, j| [1e4 * base[(i, 0)] + base[(i, 1)], 1e4 * base[(i, 0)] - base[(i, 1)], base[(i, 2)]][j] as f32);
+        let x = DMatrix::from_fn(4_000, 3, |i, j| {
+            [1e4 * base[(i, 0)] + base[(i, 1)], 1e4 * base[(i, 0)] - base[(i, 1)], base[(i, 2)]][j] as f32
+        });
         check(machine, &x, 2, Scaling::Center);
     }
 }

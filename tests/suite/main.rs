@@ -46,7 +46,11 @@ impl Machine {
 
     #[cfg(feature = "gpu")]
     fn on(gpu: wgpca::Gpu) -> Self {
-        Self { backend: Backend::Gpu, has_f64: gpu.has_f64(), configure: std::sync::Arc::new(move |pca| pca.gpu(&gpu)) }
+        Self {
+            backend: Backend::Gpu,
+            has_f64: gpu.has_f64(),
+            configure: std::sync::Arc::new(move |pca| pca.gpu(&gpu)),
+        }
     }
 
     fn gpu() -> Result<Self, String> {
@@ -74,12 +78,20 @@ enum Needs {
 }
 
 fn trial((name, test): Test, needs: Needs) -> Trial {
-    let name = format!("{}::{}", if needs == Needs::Cpu { "cpu" } else { "gpu" }, name.trim_start_matches("suite::"));
+    let name = format!(
+        "{}::{}",
+        if needs == Needs::Cpu { "cpu" } else { "gpu" },
+        name.trim_start_matches("suite::")
+    );
     Trial::ignorable_test(name, move || {
         let machine = match if needs == Needs::Cpu { Ok(Machine::cpu()) } else { Machine::gpu() } {
-            Ok(machine) if needs == Needs::GpuWithF64 && !machine.has_f64 => return Ok(Completion::ignored_with("the adapter has no f64")),
+            Ok(machine) if needs == Needs::GpuWithF64 && !machine.has_f64 => {
+                return Ok(Completion::ignored_with("the adapter has no f64"));
+            }
             Ok(machine) => machine,
-            Err(why) if std::env::var("WGPCA_REQUIRE_GPU").is_ok_and(|value| value == "1") => return Err(why.into()),
+            Err(why) if std::env::var("WGPCA_REQUIRE_GPU").is_ok_and(|value| value == "1") => {
+                return Err(why.into());
+            }
             Err(why) => return Ok(Completion::ignored_with(why)),
         };
         test(&machine);
@@ -88,10 +100,19 @@ fn trial((name, test): Test, needs: Needs) -> Trial {
 }
 
 fn main() {
-    let on_both = [bad_input::TESTS, cases::TESTS, grid::TESTS, hard_data::TESTS, properties::TESTS, solvers::TESTS, textbook::TESTS];
+    let on_both = [
+        bad_input::TESTS,
+        cases::TESTS,
+        grid::TESTS,
+        hard_data::TESTS,
+        properties::TESTS,
+        solvers::TESTS,
+        textbook::TESTS,
+    ];
     let mut trials = Vec::new();
     // By convention, a test of f64 input says so in its name.
-    let on_gpu = |test: Test| trial(test, if test.0.contains("f64") { Needs::GpuWithF64 } else { Needs::Gpu });
+    let on_gpu =
+        |test: Test| trial(test, if test.0.contains("f64") { Needs::GpuWithF64 } else { Needs::Gpu });
     for test in on_both.concat() {
         trials.extend([trial(test, Needs::Cpu), on_gpu(test)]);
     }

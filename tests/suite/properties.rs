@@ -11,7 +11,14 @@ use crate::{
     grid::SCALINGS,
 };
 
-tests![the_contract_holds, all_components_give_the_data_back, row_order_does_not_matter, units_do_not_matter, scores_are_uncorrelated, a_model_is_shared_between_threads];
+tests![
+    the_contract_holds,
+    all_components_give_the_data_back,
+    row_order_does_not_matter,
+    units_do_not_matter,
+    scores_are_uncorrelated,
+    a_model_is_shared_between_threads
+];
 
 fn for_random_data(property: impl Fn(&DMatrix<f32>, Scaling, &mut Rng)) {
     for seed in 0..24 {
@@ -27,12 +34,20 @@ fn for_random_data(property: impl Fn(&DMatrix<f32>, Scaling, &mut Rng)) {
 }
 
 fn the_contract_holds(machine: &Machine) {
-    for_random_data(|x, scaling, rng| _ = check(machine, x, rng.usize(1..=x.nrows().min(x.ncols())), scaling));
+    for_random_data(|x, scaling, rng| {
+        _ = check(machine, x, rng.usize(1..=x.nrows().min(x.ncols())), scaling)
+    });
 }
 
 fn all_components_give_the_data_back(machine: &Machine) {
     for_random_data(|x, scaling, rng| {
-        let (model, scores) = machine.pca(Keep::All).scaling(scaling).ddof(rng.u8(0..2)).whiten(rng.bool()).fit_transform(x).unwrap();
+        let (model, scores) = machine
+            .pca(Keep::All)
+            .scaling(scaling)
+            .ddof(rng.u8(0..2))
+            .whiten(rng.bool())
+            .fit_transform(x)
+            .unwrap();
         assert_close(flat(&model.inverse_transform(&scores).unwrap()), flat(x), 1e-5 * f64::from(x.amax()));
     });
 }
@@ -41,7 +56,8 @@ fn row_order_does_not_matter(machine: &Machine) {
     for_random_data(|x, scaling, rng| {
         let mut order: Vec<usize> = (0..x.nrows()).collect();
         rng.shuffle(&mut order);
-        let [before, after] = [x, &x.select_rows(&order)].map(|x| machine.pca(Keep::All).scaling(scaling).fit(x).unwrap());
+        let [before, after] =
+            [x, &x.select_rows(&order)].map(|x| machine.pca(Keep::All).scaling(scaling).fit(x).unwrap());
         assert_close(after.explained_variance_ratio(), before.explained_variance_ratio(), 1e-5);
     });
 }
@@ -58,8 +74,13 @@ fn units_do_not_matter(machine: &Machine) {
 fn scores_are_uncorrelated(machine: &Machine) {
     for_random_data(|x, scaling, _| {
         let (model, scores) = machine.pca(Keep::All).scaling(scaling).whiten(true).fit_transform(x).unwrap();
-        let expected = DMatrix::from_fn(scores.ncols(), scores.ncols(), |i, j| f64::from(i == j && i < model.rank()));
-        assert_close((double(&scores).tr_mul(&double(&scores)) / (x.nrows() - 1) as f64).as_slice(), expected.as_slice(), 1e-3);
+        let expected =
+            DMatrix::from_fn(scores.ncols(), scores.ncols(), |i, j| f64::from(i == j && i < model.rank()));
+        assert_close(
+            (double(&scores).tr_mul(&double(&scores)) / (x.nrows() - 1) as f64).as_slice(),
+            expected.as_slice(),
+            1e-3,
+        );
     });
 }
 

@@ -14,12 +14,22 @@ use crate::{
     generate::{correlated, single, with_spectrum},
 };
 
-tests![uploaded_matrices, uploaded_matrices_f64, the_callers_buffers, the_callers_device, a_redo_without_double_precision_reads_back, bad_buffers];
+tests![
+    uploaded_matrices,
+    uploaded_matrices_f64,
+    the_callers_buffers,
+    the_callers_device,
+    a_redo_without_double_precision_reads_back,
+    bad_buffers
+];
 
 fn check_uploaded<E: Value>(gpu: &Gpu, x: &DMatrix<E>) {
     let (contract, pca) = (Contract::new(x, Scaling::Standardize), Pca::new(3));
     let row_major = x.transpose();
-    for uploaded in [gpu.upload(x).unwrap(), gpu.upload(&View::row_major(row_major.as_slice(), x.nrows(), x.ncols()).unwrap()).unwrap()] {
+    for uploaded in [
+        gpu.upload(x).unwrap(),
+        gpu.upload(&View::row_major(row_major.as_slice(), x.nrows(), x.ncols()).unwrap()).unwrap(),
+    ] {
         assert_eq!(contract.check(&pca, &uploaded).backend(), Backend::Gpu);
         assert_eq!(uploaded.download().unwrap().map(Into::<f64>::into), double(x));
         assert_eq!(contract.check(&pca.clone().backend(Backend::Cpu), &uploaded).backend(), Backend::Cpu);
@@ -41,35 +51,56 @@ fn uploaded_matrices_f64(_: &Machine) {
 }
 
 fn buffer(gpu: &Gpu, values: &[f32]) -> wgpu::Buffer {
-    gpu.device().create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents: bytemuck::cast_slice(values), usage: wgpu::BufferUsages::STORAGE })
+    gpu.device().create_buffer_init(&wgpu::util::BufferInitDescriptor {
+        label: None,
+        contents: bytemuck::cast_slice(values),
+        usage: wgpu::BufferUsages::STORAGE,
+    })
 }
 
 /// On the tiny device, each buffer is larger than a binding. The gaps hold NaN.
 fn the_callers_buffers(_: &Machine) {
-    for (gpu, (rows, columns)) in [Gpu::shared().unwrap(), TINY.clone()].iter().flat_map(|gpu| [(gpu, (12_001, 7)), (gpu, (100, 401))]) {
+    for (gpu, (rows, columns)) in
+        [Gpu::shared().unwrap(), TINY.clone()].iter().flat_map(|gpu| [(gpu, (12_001, 7)), (gpu, (100, 401))])
+    {
         let (x, k) = (single(&correlated(rows, columns, 3)), 3);
         let contract = Contract::new(&x, Scaling::Standardize);
         for by_rows in [true, false] {
             let padded = |matrix: &DMatrix<f32>| {
                 let runs = if by_rows { matrix.transpose() } else { matrix.clone() };
                 let stride = runs.nrows() + 2;
-                (buffer(gpu, runs.resize_vertically(stride, f32::NAN).as_slice()), if by_rows { Layout::RowStride(stride) } else { Layout::ColumnStride(stride) })
+                (
+                    buffer(gpu, runs.resize_vertically(stride, f32::NAN).as_slice()),
+                    if by_rows { Layout::RowStride(stride) } else { Layout::ColumnStride(stride) },
+                )
             };
-            let ((input, input_layout), (output, output_layout)) = (padded(&x), padded(&DMatrix::from_element(rows, k, f32::NAN)));
+            let ((input, input_layout), (output, output_layout)) =
+                (padded(&x), padded(&DMatrix::from_element(rows, k, f32::NAN)));
             let mut scores = gpu.wrap::<f32>(&output, rows, k, output_layout).unwrap();
-            let model = Pca::new(k).fit_transform_into(&gpu.wrap::<f32>(&input, rows, columns, input_layout).unwrap(), &mut scores).unwrap();
+            let model = Pca::new(k)
+                .fit_transform_into(
+                    &gpu.wrap::<f32>(&input, rows, columns, input_layout).unwrap(),
+                    &mut scores,
+                )
+                .unwrap();
             contract.check_model(&model);
             contract.check_scores(&model, &scores.download().unwrap());
-            let everything = gpu.wrap::<f32>(&output, output.size() as usize / 4, 1, Layout::RowMajor).unwrap().download().unwrap();
+            let everything = gpu
+                .wrap::<f32>(&output, output.size() as usize / 4, 1, Layout::RowMajor)
+                .unwrap()
+                .download()
+                .unwrap();
             assert_eq!(everything.iter().filter(|value| !value.is_nan()).count(), rows * k);
         }
     }
 }
 
 fn the_callers_device(_: &Machine) {
-    let (device, queue) = pollster::block_on(tuning::adapter().unwrap().request_device(&Default::default())).unwrap();
+    let (device, queue) =
+        pollster::block_on(tuning::adapter().unwrap().request_device(&Default::default())).unwrap();
     let (gpu, x) = (Gpu::from_device(device, queue), single(&correlated(2_000, 10, 4)));
-    let (uploaded, mut scores) = (gpu.upload(&x).unwrap(), gpu.upload(&DMatrix::<f32>::zeros(2_000, 2)).unwrap());
+    let (uploaded, mut scores) =
+        (gpu.upload(&x).unwrap(), gpu.upload(&DMatrix::<f32>::zeros(2_000, 2)).unwrap());
     let before = tuning::uploaded_bytes(&gpu);
     let model = Pca::new(2).fit_transform_into(&uploaded, &mut scores).unwrap();
     assert_eq!((model.backend(), tuning::uploaded_bytes(&gpu)), (Backend::Gpu, before));
@@ -90,7 +121,8 @@ fn the_callers_device(_: &Machine) {
 fn a_redo_without_double_precision_reads_back(_: &Machine) {
     let (gpu, x) = (Tuning::default().on(&TINY), single(&with_spectrum(500, &[1.0, 1e-7], 5)));
     let (uploaded, mut scores) = (gpu.upload(&x).unwrap(), gpu.upload(&x).unwrap());
-    let model = Pca::new(Keep::All).scaling(Scaling::Center).fit_transform_into(&uploaded, &mut scores).unwrap();
+    let model =
+        Pca::new(Keep::All).scaling(Scaling::Center).fit_transform_into(&uploaded, &mut scores).unwrap();
     assert_eq!((model.backend(), model.precision()), (Backend::Cpu, Precision::Double));
     let contract = Contract::new(&x, Scaling::Center);
     contract.check_model(&model);
@@ -101,8 +133,16 @@ fn bad_buffers(_: &Machine) {
     let gpu = Gpu::shared().unwrap();
     let values = buffer(&gpu, &[1.0, 2.0, 3.0, f32::NAN, 5.0, 7.0]);
     assert!(matches!(gpu.wrap::<f32>(&values, 4, 2, Layout::RowMajor), Err(Error::BadLayout { .. })));
-    assert!(matches!(Pca::new(1).fit(&gpu.wrap::<f32>(&values, 3, 2, Layout::RowMajor).unwrap()), Err(Error::NotFinite { row: 1, column: 1, .. })));
-    let uniform = gpu.device().create_buffer(&wgpu::BufferDescriptor { label: None, size: 64, usage: wgpu::BufferUsages::UNIFORM, mapped_at_creation: false });
+    assert!(matches!(
+        Pca::new(1).fit(&gpu.wrap::<f32>(&values, 3, 2, Layout::RowMajor).unwrap()),
+        Err(Error::NotFinite { row: 1, column: 1, .. })
+    ));
+    let uniform = gpu.device().create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: 64,
+        usage: wgpu::BufferUsages::UNIFORM,
+        mapped_at_creation: false,
+    });
     assert!(gpu.wrap::<f32>(&uniform, 2, 2, Layout::RowMajor).unwrap_err().to_string().contains("STORAGE"));
     assert_eq!(TINY.upload(&correlated(3, 2, 6)).unwrap_err(), GpuError::NoDoublePrecision.into());
 }

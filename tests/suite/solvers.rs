@@ -9,7 +9,15 @@ use crate::{
     generate::{correlated, noise, single, with_spectrum},
 };
 
-tests![falling_spectrum, falling_spectrum_f64, flat_spectrum, repeated_eigenvalues, more_components_than_rank, fractions, gram_matrix];
+tests![
+    falling_spectrum,
+    falling_spectrum_f64,
+    flat_spectrum,
+    repeated_eigenvalues,
+    more_components_than_rank,
+    fractions,
+    gram_matrix
+];
 
 const ORDER: usize = 400;
 
@@ -32,10 +40,19 @@ fn flat_spectrum(machine: &Machine) {
 /// There are more copies than a block has vectors, and the rest falls away, so a solver that
 /// missed some would converge all the same.
 fn repeated_eigenvalues(machine: &Machine) {
-    let variances: Vec<f64> = (0..ORDER).map(|i| if i < 20 { 1.0 } else { 0.5f64.powi(i as i32 / 4 - 4).max(1e-4) }).collect();
+    let variances: Vec<f64> =
+        (0..ORDER).map(|i| if i < 20 { 1.0 } else { 0.5f64.powi(i as i32 / 4 - 4).max(1e-4) }).collect();
     let x = with_spectrum(500, &variances, 4);
-    assert_close(check(machine, &single(&x), 24, Scaling::Center).explained_variance(), &variances[..24], 1e-5);
-    assert_close(check(&Machine::cpu(), &x, 24, Scaling::Center).explained_variance(), &variances[..24], 1e-12);
+    assert_close(
+        check(machine, &single(&x), 24, Scaling::Center).explained_variance(),
+        &variances[..24],
+        1e-5,
+    );
+    assert_close(
+        check(&Machine::cpu(), &x, 24, Scaling::Center).explained_variance(),
+        &variances[..24],
+        1e-12,
+    );
 }
 
 fn more_components_than_rank(machine: &Machine) {

@@ -11,10 +11,12 @@ use super::{
     multiply::{BAND, Factors, Operand, Product},
     packer::{Packer, Prepared},
     panel::STRIP,
+    prefetch::Prefetcher,
+simd::vectorized,
 };
 use crate::{
     backend::FeatureAxis,
-    data::{Cells, Real, Shape, steps},
+    data::{Cells, Real, Shape, square_zeros, steps},
     moments::{Moments, Summary},
     parallel::{for_each, tree_reduce},
     standardizer::{Standardizer, reciprocal},
@@ -29,7 +31,7 @@ const WIDEST_IN_PARALLEL: usize = 1024;
 
 /// Each panel is centred on its own mean, and merged into the moments so far.
 pub fn moments<T: Real>(x: Cells<'_>) -> Moments {
-    let blocking = Blocking::new::<T>(x.shape());
+    let blocking = Blocking::new::<T>(x);
     let of_segment = |rows| {
         let (groups, comoments) = blocking.triangle::<T>(rows, &|group, rows| {
             let (summary, standardizers) = group.packer.pack_centred(x.part(rows, group.lanes.clone()));
@@ -48,7 +50,7 @@ pub fn moments<T: Real>(x: Cells<'_>) -> Moments {
 
 pub fn gram<T: Real>(x: Cells<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
     let (x, prepared) = (x.transposed(), Prepared::<T>::new(standardizers));
-    let blocking = Blocking::new::<T>(x.shape());
+    let blocking = Blocking::new::<T>(x);
     let pack = |group: &mut Group<T>, features: Range<usize>| {
         group.packer.pack(
             x.part(features.clone(), group.lanes.clone()),
@@ -60,16 +62,18 @@ pub fn gram<T: Real>(x: Cells<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
     blocking.over_segments(&|features| blocking.triangle(features, &pack).1, &|gram, more| *gram += more)
 }
 
-struct Blocking {
+struct Blocking<'a> {
+ x: Cells<'a>,
     depth: usize,
     lanes: usize,
     panel_depth: usize,
 }
 
-impl Blocking {
-    fn new<T>(Shape { rows: depth, columns: lanes }: Shape) -> Self {
+impl<'a> Blocking<'a> {
+    fn new<T>(x: Cells<'a>) -> Self {
+let Shape { rows: depth, columns: lanes } = x.shape();
         let panel_depth = (PANEL_BYTES / size_of::<T>() / lanes.next_multiple_of(STRIP)).max(512);
-        Self { depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
+        Self { x, depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
     }
 
     fn over_segments<R: Send>(
@@ -96,9 +100,11 @@ impl Blocking {
         let in_parallel = self.lanes > GROUP / 2 && depth.len() * self.lanes * self.lanes > 1 << 23;
         for depth in steps(depth, self.panel_depth) {
             for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
-            for_each(&mut blocks, in_parallel, |block| block.add(&groups));
+            let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
+ let count = blocks.len();
+ for_each(&mut blocks, in_parallel, |block| block.add(&groups, &mut Prefetcher::new(next, (block.index, count))));
         }
-        let mut triangle = Mat::zeros(self.lanes, self.lanes);
+        let mut triangle = square_zeros(self.lanes);
         for block in blocks {
             block.copy_to(&mut triangle, &groups);
         }
@@ -130,6 +136,7 @@ impl<T: Real> Group<T> {
 
 /// The sums for the lanes of group `a` against one band of group `b`.
 struct Block {
+ index: usize,
     a: usize,
     b: usize,
     band: Range<usize>,
@@ -145,14 +152,14 @@ impl Block {
                 for band in steps(0..other.lanes.len(), BAND) {
                     let rows = if a == b { band.end } else { group.lanes.len() };
                     let pitch = band.len().next_multiple_of(STRIP);
-                    blocks.push(Self { a, b, band, pitch, sums: vec![0.0; rows * pitch] });
+                    blocks.push(Self { index: blocks.len(), a, b, band, pitch, sums: vec![0.0; rows * pitch] });
                 }
             }
         }
         blocks
     }
 
-    fn add<T: Real>(&mut self, groups: &[Group<T>]) {
+    fn add<T: Real>(&mut self, groups: &[Group<T>], ahead: &mut Prefetcher) {
         let (a, b) = (&groups[self.a], &groups[self.b]);
         let product = Product {
             a: Operand::whole(&a.packer.panel),
@@ -160,8 +167,8 @@ impl Block {
             depth: a.packer.panel.depth(),
             triangular: self.a == self.b,
         };
-        product.add_to(&mut self.sums, Some(Factors { a: &a.factors, b: &b.factors }));
-        super::simd::vectorized!(_ => for (sums, gap_i) in self.sums.chunks_exact_mut(self.pitch).zip(&a.gap) {
+        product.add_to(&mut self.sums, Some(Factors { a: &a.factors, b: &b.factors }), ahead);
+        vectorized!(_ => for (sums, gap_i) in self.sums.chunks_exact_mut(self.pitch).zip(&a.gap) {
             for (sum, gap_j) in sums.iter_mut().zip(&b.gap[self.band.start..]) {
                 *sum += gap_i * gap_j;
             }

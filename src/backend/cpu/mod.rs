@@ -5,6 +5,7 @@ mod covariance;
 mod multiply;
 mod packer;
 mod panel;
+mod prefetch;
 mod project;
 mod project_row;
 mod simd;

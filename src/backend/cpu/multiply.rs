@@ -9,6 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::{
     panel::{Line, Panel, STRIP},
+    prefetch::Prefetcher,
     simd::{Vector, vectorized},
 };
 use crate::{
@@ -47,7 +48,7 @@ impl<'a, T: Real> Operand<'a, T> {
     }
 }
 
-/// Factors for each lane of `a` and of `b`. Empty ones stand for 1.
+/// Factors for each lane of `a` and of `b`.
 #[derive(Clone, Copy)]
 pub struct Factors<'a> {
     pub a: &'a [f64],
@@ -61,12 +62,12 @@ impl<T: Real> Product<'_, T> {
     }
 
     /// Adds the product to `sums`, which has a row for each lane of `a`.
-    pub fn add_to(&self, sums: &mut [f64], factors: Option<Factors<'_>>) {
-        vectorized!(simd => self.add_tiles(simd, sums, factors));
+    pub fn add_to(&self, sums: &mut [f64], factors: Option<Factors<'_>>, ahead: &mut Prefetcher) {
+        vectorized!(simd => self.add_tiles(simd, sums, factors, ahead));
     }
 
     #[inline(always)]
-    fn add_tiles<S: Simd>(&self, simd: S, sums: &mut [f64], factors: Option<Factors<'_>>) {
+    fn add_tiles<S: Simd>(&self, simd: S, sums: &mut [f64], factors: Option<Factors<'_>>, ahead: &mut Prefetcher) {
         let width = Vector::<S, T>::LEN;
         // 8×3 accumulators need 32 registers.
         let roomy = const { size_of::<Vector<S, T>>() == 64 || cfg!(target_arch = "aarch64") };
@@ -78,12 +79,12 @@ impl<T: Real> Product<'_, T> {
                         if self.triangular { band.start.max(rows.start / width * width) } else { band.start };
                     let tile = Tile { product: self, rows, first_lane: start, depth: depth.clone() };
                     match (roomy && tile.rows.len() > 4, (band.end - start).div_ceil(width)) {
-                        (true, 3) => tile.add_to::<S, 8, 3>(simd, sums, factors),
-                        (true, 2) => tile.add_to::<S, 8, 2>(simd, sums, factors),
-                        (true, _) => tile.add_to::<S, 8, 1>(simd, sums, factors),
-                        (false, 3) => tile.add_to::<S, 4, 3>(simd, sums, factors),
-                        (false, 2) => tile.add_to::<S, 4, 2>(simd, sums, factors),
-                        (false, _) => tile.add_to::<S, 4, 1>(simd, sums, factors),
+                        (true, 3) => tile.add_to::<S, 8, 3>(simd, sums, factors, ahead),
+                        (true, 2) => tile.add_to::<S, 8, 2>(simd, sums, factors, ahead),
+                        (true, _) => tile.add_to::<S, 8, 1>(simd, sums, factors, ahead),
+                        (false, 3) => tile.add_to::<S, 4, 3>(simd, sums, factors, ahead),
+                        (false, 2) => tile.add_to::<S, 4, 2>(simd, sums, factors, ahead),
+                        (false, _) => tile.add_to::<S, 4, 1>(simd, sums, factors, ahead),
                     }
                 }
             }
@@ -104,12 +105,12 @@ impl<T: Real> Tile<'_, T> {
         &self,
         simd: S,
         sums: &mut [f64],
-        factors: Option<Factors<'_>>,
+        factors: Option<Factors<'_>>, ahead: &mut Prefetcher,
     ) {
         let Product { a, b, .. } = self.product;
         let width = Vector::<S, T>::LEN;
         let mut tile = [[Vector::<S, T>::splat(simd, T::default()); VECTORS]; ROWS];
-        self.multiply(simd, &mut tile);
+        self.multiply(simd, &mut tile, ahead);
         for (i, row) in self.rows.clone().zip(&tile) {
             let sums = &mut sums[(i - a.lanes.start) * self.product.pitch()..];
             for (vector, values) in row.iter().enumerate() {
@@ -133,7 +134,7 @@ impl<T: Real> Tile<'_, T> {
     fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
-        tile: &mut [[Vector<S, T>; VECTORS]; ROWS],
+        tile: &mut [[Vector<S, T>; VECTORS]; ROWS], ahead: &mut Prefetcher,
     ) {
         let width = Vector::<S, T>::LEN;
         let zero = Vector::<S, T>::splat(simd, T::default());
@@ -146,7 +147,9 @@ impl<T: Real> Tile<'_, T> {
                 *b = (&self.product.b.lines(lane, &run)[..a.len()], lane % STRIP / width * width);
             }
             let mut run_sums = [[zero; VECTORS]; ROWS];
-            for (p, a) in a.iter().enumerate() {
+            let mut hints = ahead.hints(a.len());
+for (p, a) in a.iter().enumerate() {
+hints.next();
                 let mut right = [zero; VECTORS];
                 for (right, (lines, lane)) in right.iter_mut().zip(&b) {
                     *right = Vector::<S, T>::from_slice(simd, &lines[p].0[*lane..][..width]);

@@ -3,7 +3,7 @@
 use faer::MatRef;
 use fearless_simd::prelude::*;
 
-use super::simd::{Vector, vectorized};
+use super::{prefetch::{CACHE_LINE, prefetch}, simd::{Vector, vectorized}};
 use crate::{
     backend::FeatureAxis,
     data::{Cells, Real, Stored, is_column_major, packed_rows, row_slice, steps, with_matrix},
@@ -12,6 +12,9 @@ use crate::{
 
 /// The lanes in a strip: a whole number of vectors on every machine.
 pub const STRIP: usize = 16;
+
+/// How many bytes ahead of a copy the source is prefetched.
+const LOOK_AHEAD: usize = 4096;
 
 /// The values of one strip at one depth.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,22 +59,17 @@ impl<T: Real> Panel<T> {
         with_matrix!(cells, matrix => vectorized!(simd => self.load_matrix(simd, matrix)));
     }
 
-    /// Goes in blocks of 16×16, and in the order of the source's memory.
+    /// Reads the source in the order of its memory, which is all that prefetchers follow well.
     #[inline(always)]
     fn load_matrix<S: Simd, E: Stored>(&mut self, simd: S, matrix: MatRef<'_, E>) {
-        let transposing = is_column_major(matrix);
-        let source = if transposing { matrix.transpose() } else { matrix };
-        let mut upright = [Line::default(); STRIP];
-        for row in (0..source.nrows()).step_by(STRIP) {
-            for column in (0..source.ncols()).step_by(STRIP) {
-                let (depth, lane) = if transposing { (column, row) } else { (row, column) };
-                let block = &mut self.lines[lane / STRIP * self.pitch + depth..][..STRIP];
-                if transposing {
-                    read_block(source, row, column, &mut upright);
-                    transpose(simd, &upright, block);
-                } else {
-                    read_block(source, row, column, block);
-                }
+        if !is_column_major(matrix) {
+            return read_rows(matrix, &mut self.lines, self.pitch);
+        }
+        // Sixteen columns go into a strip as blocks of 16×16, which are then turned in place.
+        for (lanes, strip) in steps(0..self.lanes, STRIP).zip(self.lines.chunks_exact_mut(self.pitch)) {
+            read_rows(matrix.get(.., lanes).transpose(), strip, STRIP);
+            for block in strip.as_chunks_mut().0 {
+                transpose(simd, block);
             }
         }
     }
@@ -149,33 +147,39 @@ fn widen<E: Stored, T: Real>(from: &[E], to: &mut [T]) {
     }
 }
 
-/// Reads up to 16×16 values, from `(row, column)` on.
+/// Puts the `i`-th sixteen values of each row in `lines[row + i·pitch]`.
 #[inline(always)]
-fn read_block<E: Stored, T: Real>(source: MatRef<'_, E>, row: usize, column: usize, block: &mut [Line<T>]) {
-    let packed = packed_rows(source);
-    for (row, line) in (row..source.nrows()).zip(block) {
+fn read_rows<E: Stored, T: Real>(source: MatRef<'_, E>, lines: &mut [Line<T>], pitch: usize) {
+    let (packed, columns) = (packed_rows(source), source.ncols());
+    let ahead = source.row_stride().wrapping_mul(LOOK_AHEAD.div_ceil((columns * size_of::<E>()).max(1)) as isize);
+    for row in 0..source.nrows() {
         // Reading on into the next row makes a ragged line as quick as a full one.
-        let onward = match packed {
-            Some(values) => Some(&values[row * source.ncols() + column..]),
-            None => row_slice(source, row).map(|values| &values[column..]),
-        };
-        match onward {
-            Some(values) => match values.first_chunk::<STRIP>() {
-                Some(&full) => widen(&full, &mut line.0),
-                None => widen(values, &mut line.0),
-            },
-            None => {
-                for (column, value) in (column..source.ncols()).zip(&mut line.0) {
-                    *value = source[(row, column)].widen();
-                }
+        let onward = packed.map(|values| &values[row * columns..]).or(row_slice(source, row));
+        let Some(values) = onward else {
+            for (column, value) in source.row(row).iter().enumerate() {
+                lines[row + column / STRIP * pitch].0[column % STRIP] = value.widen();
             }
+            continue;
+        };
+        let (full, ragged) = values.as_chunks::<STRIP>();
+        let mut at = row;
+        for values in &full[..full.len().min(columns.div_ceil(STRIP))] {
+            for cache_line in (0..size_of_val(values)).step_by(CACHE_LINE) {
+                prefetch(values.as_ptr().wrapping_offset(ahead).addr().wrapping_add(cache_line));
+            }
+            widen(&{ *values }, &mut lines[at].0);
+            at += pitch;
+        }
+        if full.len() * STRIP < columns {
+            widen(ragged, &mut lines[at].0);
         }
     }
 }
 
 /// Transposes squares of one vector's width, each by log₂(width) perfect shuffles.
 #[inline(always)]
-fn transpose<S: Simd, T: Real>(simd: S, from: &[Line<T>; STRIP], to: &mut [Line<T>]) {
+fn transpose<S: Simd, T: Real>(simd: S, to: &mut [Line<T>; STRIP]) {
+let from = *to;
     let width = Vector::<S, T>::LEN;
     for row in (0..STRIP).step_by(width) {
         for column in (0..STRIP).step_by(width) {

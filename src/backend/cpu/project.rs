@@ -8,6 +8,7 @@ use super::{
     multiply::{BAND, Operand, Product},
     packer::{Packer, Prepared},
     panel::{Panel, STRIP},
+    prefetch::Prefetcher,
     simd::vectorized,
 };
 use crate::{
@@ -69,6 +70,14 @@ struct PanelOfLanes<'a, T> {
 }
 
 impl<T: Real> PanelOfLanes<'_, T> {
+    /// For the panel that follows the one at `depth`.
+    fn after(&self, depth: &Range<usize>) -> Prefetcher {
+        let shape = self.x.shape();
+        let (depth, first_lane) = if depth.end < shape.rows { (depth.end, self.lanes.start) } else { (0, self.lanes.end) };
+        let next = self.x.part(depth..shape.rows.min(depth + self.panel_depth), first_lane..shape.columns.min(first_lane + self.lanes.len()));
+        Prefetcher::new(next, (0, 1))
+    }
+
     fn project(&self, packer: &mut Packer<T>, sums: &mut Vec<f64>, output: CellsMut<'_>) -> Result<()> {
         let PackedMap { prepared, weights, bias } = self.map;
         // The kernel's vectors follow the output's memory, unless they would be mostly padding.
@@ -89,7 +98,7 @@ impl<T: Real> PanelOfLanes<'_, T> {
                 Operand { first_depth: depth.start, ..Operand::whole(weights) },
             );
             let (a, b) = if by_rows { (data, weights) } else { (weights, data) };
-            Product { a, b, depth: depth.len(), triangular: false }.add_to(sums, None);
+            Product { a, b, depth: depth.len(), triangular: false }.add_to(sums, None, &mut self.after(&depth));
         }
 
         let sums = MatRef::from_column_major_slice_with_stride(sums, len, count, pitch);

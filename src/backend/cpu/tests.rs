@@ -1,6 +1,9 @@
 use faer::Mat;
 
-use super::{Cpu, simd::tests::{FORCED, levels}};
+use super::{
+    Cpu,
+    simd::tests::{FORCED, levels},
+};
 use crate::{
     Scaling,
     backend::{AffineMap, Engine},
@@ -24,12 +27,20 @@ fn every_instruction_set_matches_the_reference() {
                     let cpu = Cpu { x: Cells::F64(x), arithmetic };
                     let moments = cpu.moments().unwrap();
                     for (i, j) in (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-                        let error = moments.comoments[(i, j)] / (rows - 1) as f64 - reference.covariance[(i, j)];
+                        let error =
+                            moments.comoments[(i, j)] / (rows - 1) as f64 - reference.covariance[(i, j)];
                         assert!(error.abs() < tolerance / 12.0, "{level:?}");
                     }
 
-                    let centring = moments.summary.columns.iter().map(|column| Standardizer { mean: column.mean, gain: 1.0 });
-                    let map = AffineMap::linear(centring.collect(), as_faer(&reference.components).subrows(0, k).transpose().to_owned());
+                    let centring = moments
+                        .summary
+                        .columns
+                        .iter()
+                        .map(|column| Standardizer { mean: column.mean, gain: 1.0 });
+                    let map = AffineMap::linear(
+                        centring.collect(),
+                        as_faer(&reference.components).subrows(0, k).transpose().to_owned(),
+                    );
                     let mut storage = if by_rows { Mat::zeros(k, rows) } else { Mat::zeros(rows, k) };
                     let mut scores = if by_rows { storage.transpose_mut() } else { storage.as_mut() };
                     cpu.project(&map, Destination::Host(CellsMut::F64(scores.as_mut()))).unwrap();

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Arithmetic, Real, steps, with_float},
+    data::{Arithmetic, Real, square_zeros, steps, with_float},
 };
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -115,7 +115,7 @@ impl PendingTriangle {
     }
 
     fn read_as<T: Real>(self, factors: &[f64]) -> Result<Mat<f64>> {
-        let (blocks, mut triangle) = (steps(0..self.lanes, self.width), Mat::zeros(self.lanes, self.lanes));
+        let (blocks, mut triangle) = (steps(0..self.lanes, self.width), square_zeros(self.lanes));
         let mut positions = blocks
             .clone()
             .enumerate()
