@@ -52,10 +52,14 @@ pub(crate) fn features(stats: &ColumnStats, options: &Options) -> Result<Vec<Fea
 }
 
 /// Entry (i, j), for i ≥ j, of the covariance of the scaled columns.
-pub(crate) fn covariance<'a>(moments: &'a Moments, features: &[Feature]) -> impl Fn(usize, usize) -> f64 + use<'a> {
+pub(crate) fn covariance<'a>(
+    moments: &'a Moments,
+    features: &[Feature],
+) -> impl Fn(usize, usize) -> f64 + use<'a> {
     let weight = moments.summary.weight;
     let factors = |(feature, column): (&Feature, &Column)| {
-        let gain = if feature.variance == 0.0 { 0.0 } else { (feature.scale * (weight - 1.0).sqrt()).recip() };
+        let gain =
+            if feature.variance == 0.0 { 0.0 } else { (feature.scale * (weight - 1.0).sqrt()).recip() };
         (gain, column.mean.minus(feature.mean) * weight.sqrt())
     };
     let factors: Vec<(f64, f64)> = features.iter().zip(&moments.summary.columns).map(factors).collect();

@@ -45,8 +45,7 @@ impl Fit<'_> {
 
     pub fn by_covariance(&self, moments: &Moments) -> Result<Solution> {
         let features = features(&moments.column_stats(), self.options)?;
-        let spectrum =
-            self.problem(variances(&features)).solve(covariance(moments, &features))?;
+        let spectrum = self.problem(variances(&features)).solve(covariance(moments, &features))?;
         Ok(self.solution(Route::Covariance, features, spectrum))
     }
 

@@ -12,7 +12,12 @@ use basis::symmetric_product;
 use faer::{Mat, MatMut, MatRef};
 use krylov::{Krylov, Tolerance};
 
-use crate::{Error, Keep, Result, data::{Arithmetic, square_zeros}, parallel::for_each, standardizer::power_of_two};
+use crate::{
+    Error, Keep, Result,
+    data::{Arithmetic, square_zeros},
+    parallel::for_each,
+    standardizer::power_of_two,
+};
 
 /// Below this order, the dense solver is as quick as any.
 const SMALLEST_FOR_KRYLOV: usize = 192;
@@ -208,7 +213,11 @@ impl Posed<'_> {
 }
 
 /// Fills a symmetric matrix from `entry(i, j)`, which is asked only for i ≥ j of `indices`.
-pub(crate) fn fill_symmetric(matrix: MatMut<'_, f64>, indices: &[usize], entry: impl Fn(usize, usize) -> f64 + Sync) {
+pub(crate) fn fill_symmetric(
+    matrix: MatMut<'_, f64>,
+    indices: &[usize],
+    entry: impl Fn(usize, usize) -> f64 + Sync,
+) {
     // Going across a band of columns reads the mirrored half in runs.
     const BAND: usize = 8;
     let mut bands: Vec<_> = matrix.col_iter_mut().zip(indices).collect();

@@ -12,10 +12,10 @@ use super::{
     packer::{Packer, Prepared},
     panel::STRIP,
     prefetch::Prefetcher,
-simd::vectorized,
+    simd::vectorized,
 };
 use crate::{
-    backend::FeatureAxis,
+    backend::{FeatureAxis, SLAB},
     data::{Cells, Real, Shape, square_zeros, steps},
     moments::{Moments, Summary},
     parallel::{for_each, tree_reduce},
@@ -63,7 +63,7 @@ pub fn gram<T: Real>(x: Cells<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
 }
 
 struct Blocking<'a> {
- x: Cells<'a>,
+    x: Cells<'a>,
     depth: usize,
     lanes: usize,
     panel_depth: usize,
@@ -71,8 +71,10 @@ struct Blocking<'a> {
 
 impl<'a> Blocking<'a> {
     fn new<T>(x: Cells<'a>) -> Self {
-let Shape { rows: depth, columns: lanes } = x.shape();
-        let panel_depth = (PANEL_BYTES / size_of::<T>() / lanes.next_multiple_of(STRIP)).max(512);
+        let Shape { rows: depth, columns: lanes } = x.shape();
+        // Wide panels leave the cache anyway, and deep ones add to the f64 sums less often.
+        let least_depth = if lanes > 2 * GROUP { SLAB } else { SLAB / 2 };
+        let panel_depth = (PANEL_BYTES / size_of::<T>() / lanes.next_multiple_of(STRIP)).max(least_depth);
         Self { x, depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
     }
 
@@ -101,8 +103,10 @@ let Shape { rows: depth, columns: lanes } = x.shape();
         for depth in steps(depth, self.panel_depth) {
             for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
             let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
- let count = blocks.len();
- for_each(&mut blocks, in_parallel, |block| block.add(&groups, &mut Prefetcher::new(next, (block.index, count))));
+            let count = blocks.len();
+            for_each(&mut blocks, in_parallel, |block| {
+                block.add(&groups, &mut Prefetcher::new(next, (block.index, count)))
+            });
         }
         let mut triangle = square_zeros(self.lanes);
         for block in blocks {
@@ -136,7 +140,7 @@ impl<T: Real> Group<T> {
 
 /// The sums for the lanes of group `a` against one band of group `b`.
 struct Block {
- index: usize,
+    index: usize,
     a: usize,
     b: usize,
     band: Range<usize>,
@@ -152,7 +156,14 @@ impl Block {
                 for band in steps(0..other.lanes.len(), BAND) {
                     let rows = if a == b { band.end } else { group.lanes.len() };
                     let pitch = band.len().next_multiple_of(STRIP);
-                    blocks.push(Self { index: blocks.len(), a, b, band, pitch, sums: vec![0.0; rows * pitch] });
+                    blocks.push(Self {
+                        index: blocks.len(),
+                        a,
+                        b,
+                        band,
+                        pitch,
+                        sums: vec![0.0; rows * pitch],
+                    });
                 }
             }
         }

@@ -8,6 +8,7 @@ mod panel;
 mod prefetch;
 mod project;
 mod project_row;
+mod reader;
 mod simd;
 mod standardize;
 

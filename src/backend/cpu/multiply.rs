@@ -67,7 +67,13 @@ impl<T: Real> Product<'_, T> {
     }
 
     #[inline(always)]
-    fn add_tiles<S: Simd>(&self, simd: S, sums: &mut [f64], factors: Option<Factors<'_>>, ahead: &mut Prefetcher) {
+    fn add_tiles<S: Simd>(
+        &self,
+        simd: S,
+        sums: &mut [f64],
+        factors: Option<Factors<'_>>,
+        ahead: &mut Prefetcher,
+    ) {
         let width = Vector::<S, T>::LEN;
         // 8×3 accumulators need 32 registers.
         let roomy = const { size_of::<Vector<S, T>>() == 64 || cfg!(target_arch = "aarch64") };
@@ -105,7 +111,8 @@ impl<T: Real> Tile<'_, T> {
         &self,
         simd: S,
         sums: &mut [f64],
-        factors: Option<Factors<'_>>, ahead: &mut Prefetcher,
+        factors: Option<Factors<'_>>,
+        ahead: &mut Prefetcher,
     ) {
         let Product { a, b, .. } = self.product;
         let width = Vector::<S, T>::LEN;
@@ -134,7 +141,8 @@ impl<T: Real> Tile<'_, T> {
     fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
-        tile: &mut [[Vector<S, T>; VECTORS]; ROWS], ahead: &mut Prefetcher,
+        tile: &mut [[Vector<S, T>; VECTORS]; ROWS],
+        ahead: &mut Prefetcher,
     ) {
         let width = Vector::<S, T>::LEN;
         let zero = Vector::<S, T>::splat(simd, T::default());
@@ -148,8 +156,8 @@ impl<T: Real> Tile<'_, T> {
             }
             let mut run_sums = [[zero; VECTORS]; ROWS];
             let mut hints = ahead.hints(a.len());
-for (p, a) in a.iter().enumerate() {
-hints.next();
+            for (p, a) in a.iter().enumerate() {
+                hints.next();
                 let mut right = [zero; VECTORS];
                 for (right, (lines, lane)) in right.iter_mut().zip(&b) {
                     *right = Vector::<S, T>::from_slice(simd, &lines[p].0[*lane..][..width]);

@@ -3,18 +3,18 @@
 use faer::MatRef;
 use fearless_simd::prelude::*;
 
-use super::{prefetch::{CACHE_LINE, prefetch}, simd::{Vector, vectorized}};
+use super::{
+    reader::{Reader, widen},
+    simd::{Vector, vectorized},
+};
 use crate::{
     backend::FeatureAxis,
-    data::{Cells, Real, Stored, is_column_major, packed_rows, row_slice, steps, with_matrix},
+    data::{Cells, Real, Stored, is_column_major, steps, with_matrix},
     standardizer::Terms,
 };
 
 /// The lanes in a strip: a whole number of vectors on every machine.
 pub const STRIP: usize = 16;
-
-/// How many bytes ahead of a copy the source is prefetched.
-const LOOK_AHEAD: usize = 4096;
 
 /// The values of one strip at one depth.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,11 +63,12 @@ impl<T: Real> Panel<T> {
     #[inline(always)]
     fn load_matrix<S: Simd, E: Stored>(&mut self, simd: S, matrix: MatRef<'_, E>) {
         if !is_column_major(matrix) {
-            return read_rows(matrix, &mut self.lines, self.pitch);
+            return Reader::new(matrix).read(0..self.depth, &mut self.lines, self.pitch);
         }
         // Sixteen columns go into a strip as blocks of 16×16, which are then turned in place.
+        let reader = Reader::new(matrix.transpose());
         for (lanes, strip) in steps(0..self.lanes, STRIP).zip(self.lines.chunks_exact_mut(self.pitch)) {
-            read_rows(matrix.get(.., lanes).transpose(), strip, STRIP);
+            reader.read(lanes, strip, STRIP);
             for block in strip.as_chunks_mut().0 {
                 transpose(simd, block);
             }
@@ -140,46 +141,10 @@ fn apply<S: Simd, T: Real>(simd: S, [a, b, c, d]: [Vector<S, T>; 4], values: &mu
     Vector::<S, T>::from_slice(simd, values).mul_add(a, b).mul_add(c, d).store_slice(values);
 }
 
-#[inline(always)]
-fn widen<E: Stored, T: Real>(from: &[E], to: &mut [T]) {
-    for (from, to) in from.iter().zip(to) {
-        *to = from.widen();
-    }
-}
-
-/// Puts the `i`-th sixteen values of each row in `lines[row + i·pitch]`.
-#[inline(always)]
-fn read_rows<E: Stored, T: Real>(source: MatRef<'_, E>, lines: &mut [Line<T>], pitch: usize) {
-    let (packed, columns) = (packed_rows(source), source.ncols());
-    let ahead = source.row_stride().wrapping_mul(LOOK_AHEAD.div_ceil((columns * size_of::<E>()).max(1)) as isize);
-    for row in 0..source.nrows() {
-        // Reading on into the next row makes a ragged line as quick as a full one.
-        let onward = packed.map(|values| &values[row * columns..]).or(row_slice(source, row));
-        let Some(values) = onward else {
-            for (column, value) in source.row(row).iter().enumerate() {
-                lines[row + column / STRIP * pitch].0[column % STRIP] = value.widen();
-            }
-            continue;
-        };
-        let (full, ragged) = values.as_chunks::<STRIP>();
-        let mut at = row;
-        for values in &full[..full.len().min(columns.div_ceil(STRIP))] {
-            for cache_line in (0..size_of_val(values)).step_by(CACHE_LINE) {
-                prefetch(values.as_ptr().wrapping_offset(ahead).addr().wrapping_add(cache_line));
-            }
-            widen(&{ *values }, &mut lines[at].0);
-            at += pitch;
-        }
-        if full.len() * STRIP < columns {
-            widen(ragged, &mut lines[at].0);
-        }
-    }
-}
-
 /// Transposes squares of one vector's width, each by log₂(width) perfect shuffles.
 #[inline(always)]
 fn transpose<S: Simd, T: Real>(simd: S, to: &mut [Line<T>; STRIP]) {
-let from = *to;
+    let from = *to;
     let width = Vector::<S, T>::LEN;
     for row in (0..STRIP).step_by(width) {
         for column in (0..STRIP).step_by(width) {

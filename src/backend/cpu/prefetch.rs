@@ -50,7 +50,8 @@ impl Prefetcher {
         let hints = Hints { address: self.run_start + self.done_of_run, step: bytes.div_ceil(turns) };
         self.done_of_run += bytes;
         if self.done_of_run == self.run_bytes {
-            (self.run_start, self.runs_left, self.done_of_run) = (self.run_start + self.stride, self.runs_left - 1, 0);
+            (self.run_start, self.runs_left, self.done_of_run) =
+                (self.run_start + self.stride, self.runs_left - 1, 0);
         }
         hints
     }

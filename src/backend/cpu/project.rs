@@ -45,7 +45,7 @@ impl<T: Real> PackedMap<T> {
         let (depth, width) = (self.weights.depth(), self.weights.lanes());
         // Panels are long in the direction of the data's memory, for the prefetcher's sake.
         let (panel_depth, panel_values) =
-            if x.is_column_major() { (SLAB, 1 << 12) } else { (SLAB / 8, 1 << 16) };
+            if x.is_column_major() { (SLAB, 1 << 13) } else { (SLAB / 8, 1 << 16) };
         let panel_lanes =
             (panel_values / depth.min(panel_depth).max(width).max(STRIP)).next_multiple_of(BAND).max(BAND);
         let work_a_lane = depth * (width + 32) + 32 * width;
@@ -73,8 +73,12 @@ impl<T: Real> PanelOfLanes<'_, T> {
     /// For the panel that follows the one at `depth`.
     fn after(&self, depth: &Range<usize>) -> Prefetcher {
         let shape = self.x.shape();
-        let (depth, first_lane) = if depth.end < shape.rows { (depth.end, self.lanes.start) } else { (0, self.lanes.end) };
-        let next = self.x.part(depth..shape.rows.min(depth + self.panel_depth), first_lane..shape.columns.min(first_lane + self.lanes.len()));
+        let (depth, first_lane) =
+            if depth.end < shape.rows { (depth.end, self.lanes.start) } else { (0, self.lanes.end) };
+        let next = self.x.part(
+            depth..shape.rows.min(depth + self.panel_depth),
+            first_lane..shape.columns.min(first_lane + self.lanes.len()),
+        );
         Prefetcher::new(next, (0, 1))
     }
 
@@ -98,7 +102,11 @@ impl<T: Real> PanelOfLanes<'_, T> {
                 Operand { first_depth: depth.start, ..Operand::whole(weights) },
             );
             let (a, b) = if by_rows { (data, weights) } else { (weights, data) };
-            Product { a, b, depth: depth.len(), triangular: false }.add_to(sums, None, &mut self.after(&depth));
+            Product { a, b, depth: depth.len(), triangular: false }.add_to(
+                sums,
+                None,
+                &mut self.after(&depth),
+            );
         }
 
         let sums = MatRef::from_column_major_slice_with_stride(sums, len, count, pitch);
