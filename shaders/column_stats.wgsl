@@ -1,5 +1,6 @@
-// Each column's extremes, and the sums of z and z², where z = x·scale − anchor. Rows are the
-// operand's depth, and columns its lanes.
+// Each column's extremes, and the weighted sums of z and z², where z = x·scale − anchor. Rows are
+// the operand's depth, and columns its lanes. If rows have weights, `row_factors` holds them, and
+// then the place of the heaviest row in each slab.
 //
 // A workgroup owns a few quads of columns over one slab of rows. A first sweep, over all the rows
 // or a sample, finds an anchor near the mean and a scale that keeps z² in range. The second sweep
@@ -25,7 +26,7 @@ struct Record {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(5) var<storage, read_write> records: array<Record>;
+@group(0) @binding(6) var<storage, read_write> records: array<Record>;
 
 var<workgroup> shared_values: array<vec4<Real>, THREADS>;
 
@@ -81,23 +82,29 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
         team = Team(size, thread % params.quads, thread / params.quads);
     }
     let quad = group_index(invocation) % groups_a_slab * params.quads + team.quad;
-    let first_row = load_quad(x, start, 4u * quad);
+    // Rows without weight are read as the heaviest one, so that they change no extreme.
+    var heaviest = start;
+    if has_weights(x) {
+        heaviest += u32(row_factors[x.depth + slab]);
+    }
+    let first_row = load_quad(x, heaviest, 4u * quad);
 
     // Deviations are kept in the unit of the largest value so far, so that no sum overflows.
     var magnitude = abs(first_row);
     var deviations = vec4<Real>();
     var sampled = vec4<Real>();
     for (var row = start + team.member; row < end; row += size * params.sample_step) {
-        let values = load_quad(x, row, 4u * quad);
+        let weight = row_factor(x, row);
+        let values = load_quad(x, select(heaviest, row, weight > 0.0), 4u * quad);
         let old_unit = to_unit(magnitude);
         magnitude = max(magnitude, abs(values));
         let unit = to_unit(magnitude);
-        deviations = rescaled(deviations, old_unit, unit) + (values * unit - first_row * unit);
-        sampled += 1.0;
+        deviations = rescaled(deviations, old_unit, unit) + weight * (values * unit - first_row * unit);
+        sampled += weight;
     }
     let scale = to_unit(across(team, MAX, magnitude));
     let deviation = across(team, SUM, rescaled(deviations, to_unit(magnitude), scale));
-    let anchor = first_row * scale + deviation / across(team, SUM, sampled);
+    let anchor = first_row * scale + deviation / max(across(team, SUM, sampled), vec4<Real>(1.0));
 
     let terms = Terms(scale, anchor, vec4<Real>(), vec4<Real>(1.0));
     var record = Record(scale, anchor, vec4<Real>(), vec4<Real>(), first_row, first_row);
@@ -105,10 +112,11 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
         var sum = vec4<Real>();
         var squares = vec4<Real>();
         for (var row = run; row < min(run + 64u * size, end); row += size) {
-            let values = load_quad(x, row, 4u * quad);
+            let weight = row_factor(x, row);
+            let values = load_quad(x, select(heaviest, row, weight > 0.0), 4u * quad);
             let z = standardized(values, terms);
-            sum += z;
-            squares += z * z;
+            sum += weight * z;
+            squares += weight * z * z;
             record.least = min(record.least, values);
             record.greatest = max(record.greatest, values);
         }

@@ -13,7 +13,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(5) var<storage, read_write> partials: array<vec4<Real>>;
+@group(0) @binding(6) var<storage, read_write> partials: array<vec4<Real>>;
 
 const WIDTH = 4u * A_QUADS;
 

@@ -13,12 +13,14 @@ struct Operand {
     is_aligned: u32,
     // The entry of `feature_terms` that belongs to the operand's first feature.
     first_feature: u32,
-    unused: u32,
+    // The entry of `row_factors` that belongs to depth 0, if rows have weights.
+    first_row_factor: u32,
 }
 
 // For each feature: prescale, high, low and gain.
 @group(0) @binding(3) var<storage> feature_terms: array<vec4<Real>>;
-@group(0) @binding(6) var<storage, read_write> saw_non_finite: atomic<u32>;
+@group(0) @binding(5) var<storage> row_factors: array<Real>;
+@group(0) @binding(7) var<storage, read_write> saw_non_finite: atomic<u32>;
 
 var<private> all_finite = true;
 
@@ -37,6 +39,17 @@ fn load_quad(x: Operand, depth: u32, lane: u32) -> vec4<Real> {
     }
     let at = start + quad_of_lanes(x, lane) * x.lane_stride;
     return vec4(load(at.x), load(at.y), load(at.z), load(at.w));
+}
+
+fn has_weights(x: Operand) -> bool {
+    return x.first_row_factor != 0xffffffffu;
+}
+
+fn row_factor(x: Operand, depth: u32) -> Real {
+    if has_weights(x) {
+        return row_factors[x.first_row_factor + min(depth, x.depth - 1u)];
+    }
+    return 1.0;
 }
 
 fn quad_of_lanes(x: Operand, lane: u32) -> vec4<u32> {

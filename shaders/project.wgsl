@@ -20,7 +20,7 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 // Rows of W, each padded to whole quads.
 @group(0) @binding(4) var<storage> weights: array<vec4<Real>>;
-@group(0) @binding(5) var<storage, read_write> result: array<Real>;
+@group(0) @binding(6) var<storage, read_write> result: array<Real>;
 
 fn weights_at(row: u32, quad: u32) -> vec4<Real> {
     let quads = div_ceil(params.width, 4u);

@@ -12,7 +12,7 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage> partials: array<Real>;
-@group(0) @binding(5) var<storage, read_write> sums: array<Real>;
+@group(0) @binding(6) var<storage, read_write> sums: array<Real>;
 
 const FAN_IN = 16u;
 

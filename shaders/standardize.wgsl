@@ -15,7 +15,7 @@ const NO_FEATURES = 0u;
 const FEATURES_ALONG_LANES = 1u;
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(5) var<storage, read_write> result: array<Score>;
+@group(0) @binding(6) var<storage, read_write> result: array<Score>;
 
 @compute @workgroup_size(THREADS)
 fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {

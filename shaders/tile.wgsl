@@ -87,10 +87,15 @@ fn stage_quad(x: Operand, loader: Loader, depth: u32, i: u32, values: vec4<Real>
         return;
     }
     var terms = loader.terms;
+    var counts = depth + slot.x < x.depth;
     if FEATURES_ALONG_DEPTH {
         terms = terms_of(x, vec4(min(depth + slot.x, x.depth - 1u)));
+    } else if has_weights(x) {
+        let root_weight = row_factor(x, depth + slot.x);
+        terms.gain *= root_weight;
+        counts = counts && root_weight > 0.0;
     }
-    let z = select(vec4<Real>(), standardized(values, terms), depth + slot.x < x.depth);
+    let z = select(vec4<Real>(), standardized(values, terms), counts);
     staged[start + slot.x * A_PITCH + slot.y] = z;
 }
 

@@ -40,7 +40,7 @@ pub enum Error {
     #[error("the result is {}×{}, but the output is {}×{}", expected.0, expected.1, found.0, found.1)]
     WrongOutputShape { expected: (usize, usize), found: (usize, usize) },
 
-    #[error("the value at row {row}, column {column} (counting from 0) is {value}")]
+    #[error("the value at row {row}, column {column} (counting from 0) is {value}{}", advice_on(*value))]
     NotFinite { row: usize, column: usize, value: f64 },
 
     #[error(
@@ -51,12 +51,54 @@ pub enum Error {
 
     #[error(
         "this needs a {order}×{order} matrix, and the limit is {MAX_ORDER}×{MAX_ORDER}; \
-         fitting a small count of components needs no such matrix"
+         a small count of components, fitted on data that is all at hand, needs no such matrix"
     )]
     TooLarge { order: usize },
 
     #[error("not enough memory for a {rows}×{columns} matrix")]
     OutOfMemory { rows: usize, columns: usize },
+
+    #[error("column {column} (counting from 0) has no observed value")]
+    NothingObserved { column: usize },
+
+    #[error("the weight of row {row} (counting from 0) is {weight}, but must lie between 0 and 1e18")]
+    BadWeight { row: usize, weight: f64 },
+
+    #[error("weights are frequencies, so their total must be above 1, but it is {total}; scale them up")]
+    TooLittleWeight { total: f64 },
+
+    #[error("the sparse matrix is not valid: {0}")]
+    BadSparse(String),
+
+    #[error("this is no covariance matrix: {0}")]
+    BadCovariance(String),
+
+    #[error("not supported: {0}")]
+    Unsupported(&'static str),
+
+    #[error("this needs the discarded variances, which the model lacks: fit with `whole_spectrum`{0}")]
+    NoSpectrum(&'static str),
+
+    #[error("the model is singular: {0}")]
+    Singular(&'static str),
+
+    #[error("a confidence lies strictly between 0 and 1, unlike {0}")]
+    BadConfidence(f64),
+
+    #[error("a limit at a confidence of {confidence} needs at least {needed} complete rows, but got {rows}")]
+    TooFewToCalibrate { confidence: f64, needed: usize, rows: usize },
+
+    #[error("{}: {message}", path.display())]
+    Io { path: std::path::PathBuf, kind: std::io::ErrorKind, message: String },
+
+    #[error("the file is damaged, or of another kind: {0}")]
+    BadFile(String),
+
+    #[error("the file has format version {found}, and this release reads up to {known}; upgrade wgpca")]
+    NewerFile { found: u64, known: u64 },
+
+    #[error("the progress callback cancelled the call")]
+    Cancelled,
 
     #[error("the eigensolver did not converge; try another number of components")]
     NoConvergence,
@@ -64,6 +106,10 @@ pub enum Error {
     /// The input is fine, but the device cannot do the job.
     #[error(transparent)]
     Gpu(#[from] GpuError),
+}
+
+fn advice_on(value: f64) -> &'static str {
+    if value.is_nan() { "; to allow missing values, set `missing` to drop, mean or em" } else { "" }
 }
 
 pub(crate) fn check_len(what: &'static str, expected: usize, found: usize) -> Result<()> {

@@ -20,6 +20,10 @@ pub(crate) struct Feature {
 }
 
 impl Feature {
+    pub fn standardized(&self, value: f64) -> f64 {
+        ((value - self.mean.anchor) - self.mean.offset) / self.scale
+    }
+
     pub fn standardizer(&self) -> Standardizer {
         Standardizer { mean: self.mean, gain: self.scale.recip() }
     }

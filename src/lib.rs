@@ -2,10 +2,15 @@
 
 #![cfg_attr(not(feature = "gpu"), allow(unreachable_code, dead_code, reason = "no GPU can exist"))]
 
+mod analysis;
 mod backend;
 mod data;
+mod dataset;
 mod error;
 mod features;
+mod file;
+mod fit;
+mod missing;
 mod model;
 mod moments;
 mod options;
@@ -14,24 +19,31 @@ mod pca;
 mod plan;
 #[cfg(feature = "plot")]
 pub mod plot;
+mod progress;
 pub mod reference;
 mod routes;
 mod spectrum;
+mod stages;
 mod standardizer;
+mod stream;
 
+pub use analysis::{Contributions, Limits, Reconstruction, RowStatistics};
 #[cfg(feature = "gpu")]
 #[doc(hidden)]
 pub use backend::gpu::tuning;
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{Gpu, GpuMatrix};
-pub use data::{Element, Float, Input, Layout, Output, Score, View, ViewMut};
+pub use data::{Element, Float, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut, Weighted};
 pub use error::{Error, GpuError, Result};
 pub use half::f16;
+pub use missing::Convergence;
 pub use model::Model;
 pub use nalgebra;
-pub use options::{Backend, Keep, Precision, Route, Scaling};
+pub use options::{Backend, Keep, Missing, Precision, Route, Scaling};
 pub use pca::Pca;
+pub use progress::Progress;
 #[doc(hidden)]
 pub use spectrum::stopwatch::take_eigensolver_time;
+pub use stream::Stream;
 #[cfg(feature = "gpu")]
 pub use wgpu;

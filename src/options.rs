@@ -2,9 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Error, Result, backend::gpu::Gpu};
+use crate::{Error, Result, backend::gpu::Gpu, progress::Callback};
 
-/// How many components to keep. A `usize` converts to [`Keep::Count`].
+/// How many components to keep: always at least one. A `usize` converts to [`Keep::Count`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Keep {
@@ -14,6 +14,19 @@ pub enum Keep {
     Variance(f64),
     /// As many as the data has rows or columns, whichever is fewer.
     All,
+    /// Minka's maximum-likelihood estimate, as in scikit-learn. It needs n ≥ d.
+    Mle,
+    /// Kaiser's rule: those with more variance than the average column that is not constant.
+    Kaiser,
+    /// Horn's parallel analysis: the leading ones that beat the 95th percentile of simulated
+    /// independent normal columns with the same variances.
+    Parallel {
+        /// Of the simulation.
+        seed: u64,
+    },
+    /// Those above Gavish and Donoho's threshold, which is the best for removing white noise of
+    /// unknown strength.
+    Denoise,
 }
 
 impl From<usize> for Keep {
@@ -23,6 +36,11 @@ impl From<usize> for Keep {
 }
 
 impl Keep {
+    /// Whether it is a rule that looks at all the variances.
+    pub(crate) fn is_rule(self) -> bool {
+        !matches!(self, Self::Count(_) | Self::Variance(_) | Self::All)
+    }
+
     pub(crate) fn check(self, most: usize) -> Result<()> {
         match self {
             Self::Count(asked) if asked == 0 || asked > most => Err(Error::BadComponentCount { asked, most }),
@@ -38,10 +56,10 @@ impl Keep {
 macro_rules! choices {
     ($(#[$doc:meta])* $name:ident, $option:literal { $($(#[$attribute:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum $name {
-            $($(#[$attribute])* $variant,)+
+            $($(#[$attribute])* #[serde(rename = $word)] $variant,)+
         }
 
         impl fmt::Display for $name {
@@ -109,6 +127,23 @@ choices! {
 }
 
 choices! {
+    /// What a NaN in the data means.
+    Missing, "way to treat missing values" {
+        /// An error that names the cell.
+        #[default]
+        Error = "error",
+        /// Its row is left out of a fit, and has NaN for scores.
+        Drop = "drop",
+        /// A fit takes the mean of the column's other values. Scores come from the row's other
+        /// cells, by least squares.
+        Mean = "mean",
+        /// A fit fills it from the components, and repeats until they settle. Scores are as for
+        /// [`Missing::Mean`].
+        Em = "em",
+    }
+}
+
+choices! {
     /// How the components were computed.
     Route, "route" {
         /// From the d×d covariance matrix.
@@ -131,6 +166,9 @@ pub(crate) struct Options {
     pub whole_spectrum: bool,
     pub backend: Backend,
     pub precision: Precision,
+    pub missing: Missing,
+    pub feature_names: Option<std::sync::Arc<[String]>>,
+    pub progress: Option<Callback>,
     pub gpu: Option<Gpu>,
 }
 
@@ -144,12 +182,20 @@ impl Options {
             whole_spectrum: false,
             backend: Backend::default(),
             precision: Precision::default(),
+            missing: Missing::default(),
+            feature_names: None,
+            progress: None,
             gpu: None,
         }
     }
 
-    /// Checks the options that do not depend on the data.
-    pub fn check(&self) -> Result<()> {
-        if self.ddof > 1 { Err(Error::BadDdof(self.ddof)) } else { Ok(()) }
+    /// Checks the options that depend at most on the number of columns.
+    pub fn check(&self, columns: usize) -> Result<()> {
+        match (columns, self.ddof, &self.feature_names) {
+            (0, ..) => Err(Error::NoColumns),
+            (_, ddof @ 2.., _) => Err(Error::BadDdof(ddof)),
+            (_, _, Some(names)) => crate::error::check_len("feature names", columns, names.len()),
+            _ => Ok(()),
+        }
     }
 }

@@ -53,3 +53,11 @@ pub fn split_rows(
     );
     above.and(below)
 }
+
+/// Runs `task` on each item in parallel, until one fails.
+pub fn try_for_each<T: Send>(items: &mut [T], task: impl Fn(&mut T) -> Result<()> + Sync) -> Result<()> {
+    match items {
+        [only] => task(only),
+        _ => items.par_iter_mut().try_for_each(&task),
+    }
+}

@@ -1,16 +1,16 @@
 //! The options of an analysis, and the fit.
 
+use std::{ops::ControlFlow, sync::Arc};
+
 use nalgebra::DMatrix;
 
 use crate::{
-    Backend, Input, Keep, Model, Output, Precision, Result, Route, Scaling, Score,
-    backend::Job,
-    data::{Arithmetic, Destination, Source, Writable, as_faer_mut, zeros},
-    features::{self, Feature, features},
+    Backend, Input, Keep, Missing, Model, Output, Precision, Progress, Result, Scaling, Score,
+    data::{Writable, zeros},
+    dataset::Dataset,
+    fit::fit,
     options::Options,
-    plan::{self, Work},
-    routes::Fit,
-    spectrum::fill_symmetric,
+    progress::Callback,
 };
 
 /// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`].
@@ -88,16 +88,40 @@ impl Pca {
         self
     }
 
+    /// What a NaN in the data means. The default is [`Missing::Error`].
+    pub fn missing(mut self, missing: Missing) -> Self {
+        self.options.missing = missing;
+        self
+    }
+
+    /// A name for each column, which the model and its file keep.
+    pub fn feature_names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.options.feature_names = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Has each long call, the model's too, report at its start, after each pass, and about every
+    /// 20 ms. `Break` ends the call with [`Error::Cancelled`](crate::Error::Cancelled).
+    ///
+    /// Any thread may run `callback`, but for one call never two at once.
+    pub fn progress(
+        mut self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.progress = Some(Callback(Arc::new(callback)));
+        self
+    }
+
     /// Finds the components of `x`, which has one sample a row.
     pub fn fit(&self, x: &impl Input) -> Result<Model> {
-        Ok(self.fit_source(x.source(), false)?.0)
+        Ok(fit(&self.options, Dataset::of(x), false)?.0)
     }
 
     /// Fits `x` and returns its scores too. A GPU receives the data once, if it has the room.
     pub fn fit_transform<X: Input>(&self, x: &X) -> Result<(Model, DMatrix<Score<X>>)> {
-        let (model, mut job) = self.fit_source(x.source(), true)?;
+        let (model, job) = fit(&self.options, Dataset::of(x), true)?;
         let mut scores = zeros(x.source().shape().rows, model.n_components())?;
-        Ok((model.with_scores(&mut job, scores.destination())?, scores))
+        Ok((model.with_scores(job, scores.destination())?, scores))
     }
 
     /// Like [`Pca::fit_transform`], but writes the scores to `scores`, which must be n×k.
@@ -105,79 +129,7 @@ impl Pca {
         if let Keep::Count(count) = self.options.keep {
             scores.destination().check_shape(x.source().shape().rows, count)?;
         }
-        let (model, mut job) = self.fit_source(x.source(), true)?;
-        model.with_scores(&mut job, scores.destination())
-    }
-
-    fn fit_source<'a>(&self, x: Source<'a>, with_scores: bool) -> Result<(Model, Job<'a>)> {
-        let (shape, options) = (x.shape(), &self.options);
-        let route = plan::route(shape, options)?;
-        let mut work = Work::fit(shape, x.kind(), route, options);
-        if with_scores {
-            work = work.then_project(shape, plan::expected_count(shape, options.keep));
-        }
-        let mut job = Job::start(x, options, work)?;
-
-        // Standardize, form the covariance, decompose it, sort, and keep k eigenvectors as W.
-        let mut solve = |route, arithmetic| {
-            job.run(arithmetic, |engine| {
-                Fit { shape, options, arithmetic: engine.arithmetic() }.solve(route, engine)
-            })
-        };
-        let mut solution = solve(route, work.arithmetic)?;
-        if options.precision == Precision::Auto
-            && solution.arithmetic == Arithmetic::F32
-            && solution.spectrum.beyond_single > 0
-        {
-            solution = solve(solution.route, Arithmetic::F64)?;
-        }
-        // The model's transform is the last step: the scores Z·W.
-        Ok((Model::new(solution, shape.rows as u64, options.clone(), job.place()), job))
-    }
-
-    /// `x` as the fit sees it: centred and scaled as [`Pca::scaling`] says.
-    pub fn standardize<X: Input>(&self, x: &X) -> Result<DMatrix<Score<X>>> {
-        let shape = x.source().shape();
-        let mut standardized = zeros(shape.rows, shape.columns)?;
-        self.standardize_into(x, &mut standardized)?;
-        Ok(standardized)
-    }
-
-    /// Like [`Pca::standardize`], but writes to `output`, which must have the shape of `x`.
-    pub fn standardize_into<X: Input>(&self, x: &X, output: &mut impl Output<Score<X>>) -> Result<()> {
-        self.standardize_source(x.source(), output.destination())
-    }
-
-    fn standardize_source(&self, x: Source<'_>, mut output: Destination<'_>) -> Result<()> {
-        let (shape, options) = (x.shape(), &self.options);
-        options.check()?;
-        plan::check_shape(shape)?;
-        output.check_shape(shape.rows, shape.columns)?;
-        let work = Work::read(shape, x.kind(), options.precision).then_copy();
-        let mut job = Job::start(x, options, work)?;
-        let features = job.run(work.arithmetic, |engine| features(&engine.column_stats()?, options))?;
-        let standardizers: Vec<_> = features.iter().map(Feature::standardizer).collect();
-        let arithmetic = if features::fit_f32(&features) { work.arithmetic } else { Arithmetic::F64 };
-        job.run(arithmetic, |engine| engine.standardize(&standardizers, output.reborrow()))
-    }
-
-    /// The d×d matrix that the fit decomposes: ZᵀZ/(n−1), where Z is [`Pca::standardize`] of `x`.
-    pub fn covariance(&self, x: &impl Input) -> Result<DMatrix<f64>> {
-        self.covariance_of_source(x.source())
-    }
-
-    fn covariance_of_source(&self, x: Source<'_>) -> Result<DMatrix<f64>> {
-        let (shape, options) = (x.shape(), &self.options);
-        options.check()?;
-        plan::check_shape(shape)?;
-        plan::check_order(shape.columns)?;
-        let work = Work::fit(shape, x.kind(), Route::Covariance, options);
-        Job::start(x, options, work)?.run(work.arithmetic, |engine| {
-            let moments = engine.moments()?;
-            let entry = features::covariance(&moments, &features(&moments.column_stats(), options)?);
-            let mut covariance = zeros(shape.columns, shape.columns)?;
-            fill_symmetric(as_faer_mut(&mut covariance), &Vec::from_iter(0..shape.columns), entry);
-            Ok(covariance)
-        })
+        let (model, job) = fit(&self.options, Dataset::of(x), true)?;
+        model.with_scores(job, scores.destination())
     }
 }

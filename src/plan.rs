@@ -3,16 +3,20 @@
 use crate::{
     Error, Keep, Precision, Result, Route,
     data::{Arithmetic, Kind, Shape},
+    dataset::Sample,
     options::Options,
 };
 
 /// The largest square matrix that is ever formed. One copy takes 2 GiB.
 pub(crate) const MAX_ORDER: usize = 16_384;
 
-pub(crate) fn check_shape(shape: Shape) -> Result<()> {
-    match shape {
-        Shape { columns: 0, .. } => Err(Error::NoColumns),
-        Shape { rows: rows @ 0..2, .. } => Err(Error::TooFewRows { rows }),
+/// The most components that the matrix-free route looks for.
+pub(crate) const MOST_MATRIX_FREE: usize = 1_024;
+
+pub(crate) fn check_sample(sample: Sample) -> Result<()> {
+    match sample {
+        Sample { rows: rows @ 0..2, .. } => Err(Error::TooFewRows { rows: rows as usize }),
+        Sample { weight: total @ ..=1.0, .. } => Err(Error::TooLittleWeight { total }),
         _ => Ok(()),
     }
 }
@@ -21,20 +25,57 @@ pub(crate) fn check_order(order: usize) -> Result<()> {
     if order > MAX_ORDER { Err(Error::TooLarge { order }) } else { Ok(()) }
 }
 
-pub(crate) fn route(shape: Shape, options: &Options) -> Result<Route> {
+pub(crate) fn check_fit(columns: usize, sample: Sample, options: &Options) -> Result<()> {
+    options.check(columns)?;
+    check_sample(sample)?;
+    if options.keep == Keep::Mle && sample.size(columns) < columns {
+        return Err(Error::Unsupported("the rule `mle` with fewer rows than columns"));
+    }
+    options.keep.check(sample.size(columns))
+}
+
+/// How a fit will run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Plan {
+    pub route: Route,
+    pub work: Work,
+    /// Which column of the accuracy contract applies.
+    pub accuracy: Arithmetic,
+    /// The vectors that the matrix-free route multiplies at once.
+    pub block: usize,
+    /// The most that it may multiply: as many as cost what the square matrix would, where that is
+    /// there to fall back on.
+    pub budget: usize,
+}
+
+/// Plans the fit of a dense matrix, or of a sparse one with this many `stored` values.
+pub(crate) fn fit(
+    shape: Shape,
+    kind: Kind,
+    stored: Option<usize>,
+    sample: Sample,
+    options: &Options,
+    with_scores: bool,
+) -> Result<Plan> {
+    check_fit(shape.columns, sample, options)?;
     let order = shape.rows.min(shape.columns);
-    options.check()?;
-    check_shape(shape)?;
-    options.keep.check(order)?;
-    let matrix_free = match options.keep {
-        _ if options.whole_spectrum => false,
-        Keep::Count(count) => {
-            count <= 1024 && (order > MAX_ORDER || vectors_to_converge(count) < product_budget(shape) / 2)
-        }
-        Keep::Variance(_) => order > MAX_ORDER,
-        Keep::All => false,
+    // What a vector costs, beside one row of the square matrix. Sparse work is scattered and slow.
+    let (block, vector_cost) = match stored {
+        None => (32, 6.0),
+        Some(stored) => (16, 20.0 * (stored + 4 * (shape.rows + shape.columns)) as f64 / values(shape)),
     };
-    if matrix_free { Ok(Route::MatrixFree) } else { square_route(shape) }
+    let budget = if order > MAX_ORDER { 1 << 15 } else { (order as f64 / vector_cost) as usize };
+    let is_cheaper = |count| order > MAX_ORDER || 2 * vectors_to_converge(count) < budget;
+    let is_matrix_free = match options.keep {
+        _ if options.whole_spectrum => false,
+        Keep::Count(count) => count <= MOST_MATRIX_FREE && is_cheaper(count),
+        Keep::Variance(_) => order > MAX_ORDER,
+        _ => false,
+    };
+    let route = if is_matrix_free { Route::MatrixFree } else { square_route(shape)? };
+    let work = Work::fit(shape, kind, route, options);
+    let work = if with_scores { work.then_project(shape, expected_count(shape, options.keep)) } else { work };
+    Ok(Plan { route, work, accuracy: work.arithmetic, block, budget })
 }
 
 /// The route through the smaller square matrix.
@@ -48,17 +89,8 @@ fn vectors_to_converge(count: usize) -> usize {
     256 + 4 * count
 }
 
-/// The most vectors that the matrix-free route may multiply: as many as cost what the square
-/// matrix would, where that is there to fall back on.
-pub(crate) fn product_budget(shape: Shape) -> usize {
-    match shape.rows.min(shape.columns) {
-        order @ ..=MAX_ORDER => order / 6,
-        _ => 1 << 15,
-    }
-}
-
 /// The arithmetic of the first attempt.
-pub(crate) fn arithmetic(precision: Precision, kind: Kind) -> Arithmetic {
+fn arithmetic(precision: Precision, kind: Kind) -> Arithmetic {
     match (precision, kind) {
         (Precision::Double, _) | (Precision::Auto, Kind::F64) => Arithmetic::F64,
         _ => Arithmetic::F32,
@@ -124,11 +156,11 @@ fn values(shape: Shape) -> f64 {
     shape.rows as f64 * shape.columns as f64
 }
 
-pub(crate) fn expected_count(shape: Shape, keep: Keep) -> usize {
+fn expected_count(shape: Shape, keep: Keep) -> usize {
     match keep {
         Keep::Count(count) => count,
-        Keep::Variance(_) => shape.rows.min(shape.columns).div_ceil(4),
         Keep::All => shape.rows.min(shape.columns),
+        _ => shape.rows.min(shape.columns).div_ceil(4),
     }
 }
 
@@ -190,7 +222,15 @@ mod tests {
     use super::*;
 
     fn route_of(rows: usize, columns: usize, keep: Keep) -> Result<Route> {
-        route(Shape { rows, columns }, &Options::new(keep))
+        Ok(fit(
+            Shape { rows, columns },
+            Kind::F32,
+            None,
+            Sample::unweighted(rows as u64),
+            &Options::new(keep),
+            false,
+        )?
+        .route)
     }
 
     fn wins(rows: usize, columns: usize, kind: Kind, gpu: GpuSpeed, is_started: bool) -> bool {

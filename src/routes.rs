@@ -4,40 +4,67 @@ use faer::{Mat, MatRef};
 use fastrand::Rng;
 
 use crate::{
-    Error, Result, Route, Scaling,
+    Error, Precision, Result, Route, Scaling,
     backend::{AffineMap, Engine},
     data::{Arithmetic, CellsMut, Destination, Shape},
+    dataset::Sample,
     features::{Feature, covariance, features},
     moments::Moments,
     options::Options,
-    plan,
-    spectrum::{Problem, Spectrum, fix_signs, orthonormalize},
+    plan::{self, Plan},
+    progress::Monitor,
+    spectrum::{Chooser, Problem, Spectrum, fix_signs, orthonormalize},
     standardizer::{Standardizer, power_of_two, reciprocal},
 };
 
 /// What a route finds. The spectrum's vectors are the components.
 pub(crate) struct Solution {
+    pub sample: Sample,
     pub features: Vec<Feature>,
     pub spectrum: Spectrum,
     pub route: Route,
     pub arithmetic: Arithmetic,
 }
 
+impl Solution {
+    /// Whether f32 products left a kept component unresolved, and the options allow f64.
+    pub fn needs_redo(&self, options: &Options) -> bool {
+        options.precision == Precision::Auto
+            && self.arithmetic == Arithmetic::F32
+            && self.spectrum.first_faint.is_some()
+    }
+}
+
 /// The job that the routes share.
 pub(crate) struct Fit<'a> {
-    pub shape: Shape,
     pub options: &'a Options,
+    pub sample: Sample,
+    /// That of the products.
     pub arithmetic: Arithmetic,
+    pub monitor: &'a Monitor,
+}
+
+/// The data as the routes that go through its rows see it: each row times the root of its weight.
+pub(crate) struct Rows<'a> {
+    pub engine: &'a dyn Engine,
+    pub shape: Shape,
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Rows<'_> {
+    fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
 }
 
 impl Fit<'_> {
-    pub fn solve(&self, route: Route, engine: &dyn Engine) -> Result<Solution> {
-        match route {
-            Route::Covariance => self.by_covariance(&engine.moments()?),
-            Route::Gram => self.by_gram(engine),
-            Route::MatrixFree => match (self.matrix_free(engine), plan::square_route(self.shape)) {
+    pub fn solve(&self, plan: Plan, rows: &Rows<'_>) -> Result<Solution> {
+        match plan.route {
+            Route::Covariance => self.by_covariance(&rows.engine.moments()?),
+            Route::Gram => self.by_gram(rows),
+            Route::MatrixFree => match (self.matrix_free(plan, rows), plan::square_route(rows.shape)) {
                 // A flat spectrum converges slowly, and by now the square matrix costs less.
-                (Err(Error::NoConvergence), Ok(square)) => self.solve(square, engine),
+                (Err(Error::NoConvergence), Ok(route)) => self.solve(Plan { route, ..plan }, rows),
                 (result, _) => result,
             },
         }
@@ -45,30 +72,39 @@ impl Fit<'_> {
 
     pub fn by_covariance(&self, moments: &Moments) -> Result<Solution> {
         let features = features(&moments.column_stats(), self.options)?;
-        let spectrum = self.problem(variances(&features)).solve(covariance(moments, &features))?;
+        let spectrum = self.problem(variances(&features), &features).solve(covariance(moments, &features))?;
         Ok(self.solution(Route::Covariance, features, spectrum))
     }
 
     /// Z·Zᵀ has the eigenvalues of ZᵀZ, and Zᵀ turns its eigenvectors into the components.
-    fn by_gram(&self, engine: &dyn Engine) -> Result<Solution> {
-        let features = features(&engine.column_stats()?, self.options)?;
+    fn by_gram(&self, rows: &Rows<'_>) -> Result<Solution> {
+        let features = features(&rows.engine.column_stats()?, self.options)?;
         let (standardizers, unit) = in_common_unit(&features);
-        let mut gram = engine.gram(&standardizers)?;
+        let mut gram = rows.engine.gram(&standardizers)?;
+        let shares: Vec<f64> =
+            (0..rows.shape.rows).map(|row| rows.weight(row) / self.sample.weight).collect();
         if self.options.scaling != Scaling::None {
-            double_centre(&mut gram);
+            double_centre(&mut gram, &shares);
         }
-        let factor = unit * unit / (self.shape.rows - 1) as f64;
-        let diagonal = gram.diagonal().column_vector().iter().map(|entry| entry * factor).collect();
-        let mut spectrum = self.problem(diagonal).solve(|i, j| gram[(i, j)] * factor)?;
+        let roots: Vec<f64> = shares.iter().map(|share| share.sqrt()).collect();
+        let factor = unit * unit * self.sample.weight / (self.sample.weight - 1.0);
+        let entry = |i: usize, j: usize| gram[(i, j)] * roots[i] * roots[j] * factor;
+        let diagonal: Vec<f64> = (0..rows.shape.rows).map(|i| entry(i, i)).collect();
+        if !diagonal.iter().all(|entry| entry.is_finite()) {
+            return Err(Error::OutOfRange);
+        }
+        let mut spectrum = self.problem(diagonal, &features).solve(entry)?;
 
-        let kept = spectrum.vectors.ncols();
-        let mut components = match spectrum.rank {
-            0 => Mat::new(),
-            rank => engine.project_transposed(&standardizers, spectrum.vectors.subcols(0, rank))?,
+        let weighted =
+            Mat::from_fn(rows.shape.rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * roots[i]);
+        let mut components = if spectrum.rank == 0 {
+            Mat::new()
+        } else {
+            rows.engine.project_transposed(&standardizers, weighted.as_ref())?
         };
-        components.resize_with(self.shape.columns, kept, |_, _| 0.0);
+        components.resize_with(rows.shape.columns, spectrum.vectors.ncols(), |_, _| 0.0);
         orthonormalize(
-            Mat::zeros(self.shape.columns, 0).as_ref(),
+            Mat::zeros(rows.shape.columns, 0).as_ref(),
             components.as_mut(),
             &mut Rng::with_seed(0),
         );
@@ -77,37 +113,42 @@ impl Fit<'_> {
     }
 
     /// The covariance acts on vectors V as Zᵀ(Z·V)/(n−1), and is never formed.
-    fn matrix_free(&self, engine: &dyn Engine) -> Result<Solution> {
-        let features = features(&engine.column_stats()?, self.options)?;
+    fn matrix_free(&self, plan: Plan, rows: &Rows<'_>) -> Result<Solution> {
+        let features = features(&rows.engine.column_stats()?, self.options)?;
         let (standardizers, unit) = in_common_unit(&features);
-        let factor = faer::Scale(unit * unit / (self.shape.rows - 1) as f64);
+        let factor = faer::Scale(unit * unit / (self.sample.weight - 1.0));
         let multiply = |vectors: MatRef<'_, f64>| {
-            let mut scores = Mat::zeros(self.shape.rows, vectors.ncols());
+            let mut scores = Mat::zeros(rows.shape.rows, vectors.ncols());
             let map = AffineMap::linear(standardizers.clone(), vectors.to_owned());
-            engine.project(&map, Destination::Host(CellsMut::F64(scores.as_mut())))?;
-            Ok(engine.project_transposed(&standardizers, scores.as_ref())? * factor)
+            rows.engine.project(&map, Destination::Host(CellsMut::F64(scores.as_mut())))?;
+            if let Some(weights) = rows.weights {
+                scores = faer::ColRef::from_slice(weights).as_diagonal() * scores;
+            }
+            Ok(rows.engine.project_transposed(&standardizers, scores.as_ref())? * factor)
         };
-        let spectrum = self
-            .problem(variances(&features))
-            .solve_by_products(plan::product_budget(self.shape), &multiply)?;
+        let spectrum = self.problem(variances(&features), &features).solve_by_products(plan, &multiply)?;
         Ok(self.solution(Route::MatrixFree, features, spectrum))
     }
 
-    fn problem(&self, diagonal: Vec<f64>) -> Problem {
-        let Shape { rows, columns } = self.shape;
+    fn problem<'p>(&'p self, diagonal: Vec<f64>, features: &'p [Feature]) -> Problem<'p> {
+        let chooser = Chooser {
+            keep: self.options.keep,
+            features,
+            sample: self.sample,
+            scaling: self.options.scaling,
+            monitor: self.monitor,
+        };
         Problem {
             diagonal,
-            keep: self.options.keep,
+            chooser,
             whole_spectrum: self.options.whole_spectrum,
-            size: rows.min(columns),
-            largest_rank: (rows - usize::from(self.options.scaling != Scaling::None)).min(columns),
             arithmetic: self.arithmetic,
         }
     }
 
     fn solution(&self, route: Route, features: Vec<Feature>, mut spectrum: Spectrum) -> Solution {
         fix_signs(&mut spectrum.vectors);
-        Solution { features, spectrum, route, arithmetic: self.arithmetic }
+        Solution { sample: self.sample, features, spectrum, route, arithmetic: self.arithmetic }
     }
 }
 
@@ -124,19 +165,21 @@ fn in_common_unit(features: &[Feature]) -> (Vec<Standardizer>, f64) {
     (features.iter().map(|feature| Standardizer { mean: feature.mean, gain: gain(feature) }).collect(), unit)
 }
 
-/// Removes what rounding left of the mean, from the lower triangle of a Gram matrix.
-fn double_centre(gram: &mut Mat<f64>) {
-    let order = gram.nrows();
-    let mut means = vec![0.0; order];
-    for j in 0..order {
-        means[j] += gram.col_as_slice(j)[j..].iter().sum::<f64>();
+/// Removes what rounding left of the mean from the lower triangle of a Gram matrix, whose rows
+/// have these `shares` of the weight.
+fn double_centre(gram: &mut Mat<f64>, shares: &[f64]) {
+    let dot = |values: &[f64], shares: &[f64]| {
+        values.iter().zip(shares).map(|(value, share)| value * share).sum::<f64>()
+    };
+    let mut means = vec![0.0; shares.len()];
+    for (j, share) in shares.iter().enumerate() {
+        means[j] += dot(&gram.col_as_slice(j)[j..], &shares[j..]);
         for (mean, entry) in means.iter_mut().zip(gram.col_as_slice(j)).skip(j + 1) {
-            *mean += entry;
+            *mean += entry * share;
         }
     }
-    means.iter_mut().for_each(|mean| *mean /= order as f64);
-    let grand_mean = means.iter().sum::<f64>() / order as f64;
-    for j in 0..order {
+    let grand_mean = dot(&means, shares);
+    for j in 0..shares.len() {
         for (entry, mean) in gram.col_as_slice_mut(j).iter_mut().zip(&means).skip(j) {
             *entry -= mean + means[j] - grand_mean;
         }

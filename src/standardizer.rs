@@ -42,6 +42,12 @@ impl Standardizer {
             .collect()
     }
 
+    /// The factors that undo these gains, and the division of the weights by `largest_weight`.
+    pub fn undoing(standardizers: &[Self], largest_weight: f64) -> Vec<f64> {
+        let root = largest_weight.sqrt();
+        standardizers.iter().map(|standardizer| root * reciprocal(standardizer.gain)).collect()
+    }
+
     pub fn terms<T: Real>(self) -> Terms<T> {
         if self.gain == 0.0 {
             return Terms::default();
@@ -66,5 +72,5 @@ pub fn power_of_two(value: f64) -> f64 {
 
 /// `1/value`, except that 0 stays 0: what has no spread contributes nothing.
 pub fn reciprocal(value: f64) -> f64 {
-    if value == 0.0 { 0.0 } else { value.recip() }
+    if value.abs() < f64::MIN_POSITIVE { 0.0 } else { value.recip() }
 }

@@ -4,12 +4,13 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use super::{
     Engine,
-    cpu::Cpu,
+    cpu::{Cpu, SparseCpu},
     gpu::{Gpu, Session},
 };
 use crate::{
     Backend, Error, GpuError, Result,
-    data::{Arithmetic, Cells, Owned, Source},
+    data::{Arithmetic, Source},
+    dataset::Dataset,
     options::Options,
     plan::{self, GpuSpeed, Work},
 };
@@ -29,25 +30,27 @@ pub(crate) enum Place {
 }
 
 pub(crate) struct Job<'a> {
-    source: Source<'a>,
+    pub data: Dataset<'a>,
     backend: Backend,
-    session: Option<Session<'a>>,
+    session: Option<Box<Session<'a>>>,
     cpu_because: Option<Cow<'static, str>>,
-    /// Data that lives on the GPU, if the CPU has had to take over.
-    downloaded: Option<Owned>,
 }
 
 impl<'a> Job<'a> {
-    pub fn start(source: Source<'a>, options: &Options, work: Work) -> Result<Self> {
-        let named = || options.gpu.clone().map_or_else(Gpu::shared, Ok);
-        let choice = match (options.backend, source) {
+    pub fn start(data: Dataset<'a>, options: &Options, work: Work) -> Result<Self> {
+        data.monitor.check()?;
+        let choice = match (options.backend, data.source()) {
             (Backend::Cpu, _) => Err(None),
+            (Backend::Auto, Source::Sparse(_)) => Err(Some("sparse data runs on the CPU".into())),
+            (Backend::Gpu, Source::Sparse(_)) => {
+                return Err(Error::Unsupported("sparse data on the GPU; use the backend `auto`"));
+            }
             (_, Source::Device(resident)) => Ok(resident.gpu().clone()),
-            (Backend::Gpu, _) => Ok(named()?),
+            (Backend::Gpu, _) => Ok(options.gpu.clone().map_or_else(Gpu::shared, Ok)?),
             (Backend::Auto, _) => gpu_worth_using(options.gpu.as_ref(), work).map_err(Some),
         };
         let (session, cpu_because) = match choice {
-            Ok(gpu) => (Some(Session::new(gpu, source, work.passes)), None),
+            Ok(gpu) => (Some(Box::new(Session::new(gpu, data.clone(), work.passes))), None),
             Err(because) => (None, because),
         };
         if options.backend == Backend::Gpu
@@ -55,7 +58,7 @@ impl<'a> Job<'a> {
         {
             return Err(GpuError::NoDoublePrecision.into());
         }
-        Ok(Self { source, backend: options.backend, session, cpu_because, downloaded: None })
+        Ok(Self { data, backend: options.backend, session, cpu_because })
     }
 
     /// Runs `task`, from the start again on the CPU if the GPU fails and the backend is `auto`.
@@ -64,14 +67,8 @@ impl<'a> Job<'a> {
         arithmetic: Arithmetic,
         mut task: impl FnMut(&dyn Engine) -> Result<R>,
     ) -> Result<R> {
-        let result = match self.try_gpu(arithmetic, &mut task) {
-            Some(result) => result,
-            None => task(&Cpu { x: self.on_host()?, arithmetic }),
-        };
-        match result {
-            Err(Error::OutOfRange) => Err(self.on_host()?.first_non_finite().unwrap_or(Error::OutOfRange)),
-            result => result,
-        }
+        let result = self.try_gpu(arithmetic, &mut task).unwrap_or_else(|| self.on_cpu(arithmetic, task));
+        result.map_err(|error| self.data.explain(error))
     }
 
     /// `None` if the CPU is to do it.
@@ -93,13 +90,16 @@ impl<'a> Job<'a> {
         None
     }
 
-    fn on_host(&mut self) -> Result<Cells<'_>> {
-        match self.source {
-            Source::Host(cells) => Ok(cells),
-            Source::Device(resident) => {
-                let downloaded = self.downloaded.take().map_or_else(|| resident.download(), Ok)?;
-                Ok(self.downloaded.insert(downloaded).cells())
-            }
+    fn on_cpu<R>(
+        &mut self,
+        arithmetic: Arithmetic,
+        task: impl FnOnce(&dyn Engine) -> Result<R>,
+    ) -> Result<R> {
+        self.data.bring_to_host()?;
+        let cpu = Cpu::of(&self.data, arithmetic).expect("the data is on the host");
+        match self.data.source() {
+            Source::Sparse(stored) => task(&SparseCpu::new(stored, cpu)),
+            _ => task(&cpu),
         }
     }
 

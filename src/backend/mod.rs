@@ -15,7 +15,8 @@ use crate::{
     standardizer::Standardizer,
 };
 
-/// Data X, bound to a machine and an arithmetic. Z is X under the given standardizers.
+/// Data X, bound to a machine and an arithmetic. Z is X under the given standardizers. Only the
+/// column statistics and the moments heed row weights.
 ///
 /// A NaN or an infinity in X gives [`Error::OutOfRange`](crate::Error::OutOfRange) or statistics
 /// that are not finite; [`Job`] then looks for the cell.

@@ -3,7 +3,8 @@
 use super::Engine;
 use crate::{
     GpuError, Result,
-    data::{Arithmetic, CellsMut, Kind, Owned, Shape, Source},
+    data::{Arithmetic, CellsMut, Kind, Owned, Shape},
+    dataset::Dataset,
     plan::GpuSpeed,
 };
 
@@ -31,7 +32,7 @@ impl Gpu {
 pub(crate) struct Session<'a>(Gpu, std::marker::PhantomData<&'a ()>);
 
 impl<'a> Session<'a> {
-    pub fn new(gpu: Gpu, _: Source<'a>, _: usize) -> Self {
+    pub fn new(gpu: Gpu, _: Dataset<'a>, _: usize) -> Self {
         match gpu {}
     }
 
@@ -63,7 +64,7 @@ impl Resident {
         match *self {}
     }
 
-    pub fn download(&self) -> Result<Owned> {
+    pub fn download(&self, _: std::ops::Range<usize>) -> Result<Owned> {
         match *self {}
     }
 

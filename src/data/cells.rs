@@ -137,16 +137,20 @@ impl<'a> CellsMut<'a> {
         })
     }
 
+    pub fn set(&mut self, row: usize, column: usize, value: f64) {
+        with_matrix_mut!(self, matrix => matrix[(row, column)] = value.widen());
+    }
+
     /// Copies `values` in, or fails if one of them is not finite in the output's type.
     #[inline(always)]
-    pub fn fill_from<T: Real>(self, values: MatRef<'_, T>) -> Result<()> {
+    pub fn fill_from<T: Stored>(self, values: MatRef<'_, T>) -> Result<()> {
         let finite = with_matrix_mut!(self, matrix => convert(values, matrix));
         if finite { Ok(()) } else { Err(Error::OutOfRange) }
     }
 }
 
 #[inline(always)]
-fn convert<T: Real, O: Real>(mut from: MatRef<'_, T>, mut to: MatMut<'_, O>) -> bool {
+fn convert<T: Stored, O: Real>(mut from: MatRef<'_, T>, mut to: MatMut<'_, O>) -> bool {
     if is_column_major(from) {
         (from, to) = (from.transpose(), to.transpose_mut());
     }

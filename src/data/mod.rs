@@ -4,7 +4,10 @@ mod cells;
 mod element;
 mod matrices;
 mod owned;
+mod sparse;
+mod table;
 mod view;
+mod weighted;
 
 use std::ops::Range;
 
@@ -12,7 +15,10 @@ pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
 pub use matrices::{as_faer, as_faer_mut, square_zeros, zeros};
 pub use owned::Owned;
+pub use sparse::{Compressed, Sparse, SparseIndex};
+pub use table::Table;
 pub use view::{Layout, View, ViewMut};
+pub use weighted::{Weighted, heaviest, total_weight};
 pub(crate) use {
     cells::with_matrix,
     element::{with_element, with_float},
@@ -20,8 +26,8 @@ pub(crate) use {
 
 use crate::{Error, Result, backend::gpu::Resident};
 
-/// A matrix to read, with one sample a row: a nalgebra matrix or view, a [`View`] of a slice, or
-/// a `GpuMatrix`.
+/// A matrix to read, with one sample a row: a nalgebra matrix or view, a [`View`] of a slice, a
+/// [`Sparse`] matrix or a `GpuMatrix`, or any of these [`Weighted`].
 pub trait Input: Readable {
     /// The type of its values.
     type Element: Element;
@@ -36,6 +42,10 @@ pub type Score<X> = <<X as Input>::Element as Element>::Score;
 /// The private half of [`Input`].
 pub trait Readable {
     fn source(&self) -> Source<'_>;
+
+    fn weights(&self) -> Option<&[f64]> {
+        None
+    }
 }
 
 /// The private half of [`Output`].
@@ -53,6 +63,7 @@ pub struct Shape {
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Host(Cells<'a>),
+    Sparse(&'a Compressed<'a>),
     Device(&'a Resident),
 }
 
@@ -60,6 +71,7 @@ impl Source<'_> {
     pub fn shape(self) -> Shape {
         match self {
             Self::Host(cells) => cells.shape(),
+            Self::Sparse(stored) => stored.shape(),
             Self::Device(resident) => resident.shape(),
         }
     }
@@ -67,6 +79,7 @@ impl Source<'_> {
     pub fn kind(self) -> Kind {
         match self {
             Self::Host(cells) => cells.kind(),
+            Self::Sparse(stored) => stored.values.kind(),
             Self::Device(resident) => resident.kind(),
         }
     }
@@ -91,6 +104,30 @@ impl Destination<'_> {
             Self::Host(cells) => Source::Host(cells.as_cells()),
             Self::Device(resident) => Source::Device(resident),
         }
+    }
+
+    /// Has `write` fill it, through a copy on the host if it is on a GPU.
+    pub fn on_host(self, write: impl FnOnce(CellsMut<'_>) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Host(cells) => write(cells),
+            Self::Device(resident) => resident.write_through_host(write),
+        }
+    }
+
+    /// Has `write` fill it, and then overwrites some `rows` with `values`.
+    pub fn then_overwrite(
+        self,
+        write: impl FnOnce(Destination<'_>) -> Result<()>,
+        rows: impl Iterator<Item = usize>,
+        values: impl Iterator<Item = f64>,
+    ) -> Result<()> {
+        self.on_host(|mut cells| {
+            write(Destination::Host(cells.reborrow()))?;
+            let columns = cells.as_cells().shape().columns;
+            let places = rows.flat_map(|row| (0..columns).map(move |column| (row, column)));
+            places.zip(values).for_each(|((row, column), value)| cells.set(row, column, value));
+            Ok(())
+        })
     }
 
     pub fn check_shape(&self, rows: usize, columns: usize) -> Result<()> {

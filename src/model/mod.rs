@@ -1,18 +1,26 @@
 //! The fitted model.
 
+mod file;
 mod transform;
 
-use std::sync::OnceLock;
+use std::{
+    ops::ControlFlow,
+    sync::{Arc, OnceLock},
+};
 
 use nalgebra::DMatrix;
 
 use crate::{
-    Backend, Precision, Route, Scaling,
+    Backend, Convergence, Error, Keep, Precision, Progress, Result, Route, Scaling,
     backend::{AffineMap, Place},
     data::Arithmetic,
+    dataset::Sample,
     features::{self, Feature},
     options::Options,
+    plan,
+    progress::{Callback, Monitor},
     routes::Solution,
+    spectrum::Chooser,
     standardizer::reciprocal,
 };
 
@@ -21,80 +29,159 @@ use crate::{
 /// Below, n counts the training rows, d their columns, and k the kept components.
 #[derive(Clone, Debug)]
 pub struct Model {
-    options: Options,
-    n_samples: u64,
-    features: Vec<Feature>,
-    components: DMatrix<f64>,
-    /// The k kept variances, then the discarded ones if they are known.
-    variances: Vec<f64>,
-    rank: usize,
-    beyond_single: usize,
-    route: Route,
-    arithmetic: Arithmetic,
-    place: Place,
+    pub(crate) options: Options,
+    fitted: Fitted,
     fits_f32: bool,
     forward: OnceLock<AffineMap>,
     inverse: OnceLock<AffineMap>,
 }
 
+/// What the fit found, and how.
+#[derive(Clone, Debug)]
+struct Fitted {
+    sample: Sample,
+    features: Vec<Feature>,
+    components: DMatrix<f64>,
+    /// The k kept variances, then as many of the discarded ones as are known.
+    variances: Vec<f64>,
+    /// The first kept component that f32 products cannot resolve.
+    first_faint: Option<usize>,
+    route: Route,
+    arithmetic: Arithmetic,
+    place: Place,
+    convergence: Option<Convergence>,
+}
+
 impl Model {
-    pub(crate) fn new(solution: Solution, n_samples: u64, options: Options, place: Place) -> Self {
-        let Solution { features, spectrum, route, arithmetic } = solution;
-        let vectors = &spectrum.vectors;
+    pub(crate) fn new(solution: Solution, options: Options, place: Place) -> Self {
+        let Solution { sample, features, spectrum, route, arithmetic } = solution;
+        let (d, k) = spectrum.vectors.shape();
+        let components = DMatrix::from_fn(k, d, |component, feature| spectrum.vectors[(feature, component)]);
+        let (variances, first_faint) = (spectrum.values, spectrum.first_faint.filter(|&first| first < k));
+        Self::assemble(
+            Fitted {
+                sample,
+                features,
+                components,
+                variances,
+                first_faint,
+                route,
+                arithmetic,
+                place,
+                convergence: None,
+            },
+            options,
+        )
+    }
+
+    fn assemble(fitted: Fitted, options: Options) -> Self {
         Self {
-            components: DMatrix::from_fn(vectors.ncols(), vectors.nrows(), |component, feature| {
-                vectors[(feature, component)]
-            }),
-            variances: spectrum.values,
-            rank: spectrum.rank,
-            beyond_single: spectrum.beyond_single,
-            fits_f32: features::fit_f32(&features),
+            fits_f32: features::fit_f32(&fitted.features),
             forward: OnceLock::new(),
             inverse: OnceLock::new(),
+            fitted,
             options,
-            n_samples,
-            features,
-            route,
-            arithmetic,
-            place,
         }
     }
 
-    /// n.
+    pub(crate) fn with_convergence(mut self, convergence: Convergence) -> Self {
+        self.fitted.convergence = Some(convergence);
+        self
+    }
+
+    pub(crate) fn features(&self) -> &[Feature] {
+        &self.fitted.features
+    }
+
+    /// The same model, with its later calls on another backend.
+    #[must_use]
+    pub fn with_backend(mut self, backend: Backend) -> Self {
+        self.options.backend = backend;
+        self
+    }
+
+    /// The same model, with its later calls reported as [`Pca::progress`](crate::Pca::progress) says.
+    #[must_use]
+    pub fn with_progress(
+        mut self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.progress = Some(Callback(Arc::new(callback)));
+        self
+    }
+
+    /// The model of fewer components, without a refit. A rule needs [`Model::spectrum`].
+    pub fn truncate(&self, keep: impl Into<Keep>) -> Result<Self> {
+        let (options, Fitted { sample, features, variances, .. }) =
+            (Options { keep: keep.into(), ..self.options.clone() }, &self.fitted);
+        let (keep, most) = (options.keep, self.n_components());
+        keep.check(most)?;
+        plan::check_fit(features.len(), *sample, &options)?;
+        let needs_more = matches!(keep, Keep::Variance(fraction) if variances.iter().sum::<f64>() <= fraction * self.total_variance());
+        if (keep.is_rule() || needs_more) && self.spectrum().is_none() {
+            return Err(Error::NoSpectrum(""));
+        }
+        let monitor = &Monitor::without_data(options.progress.as_ref());
+        let count = Chooser { keep, features, sample: *sample, scaling: options.scaling, monitor }
+            .count(variances)?;
+        Keep::Count(count).check(most)?;
+        let (components, first_faint) = (
+            self.components().rows(0, count).into_owned(),
+            self.fitted.first_faint.filter(|&first| first < count),
+        );
+        Ok(Self::assemble(Fitted { components, first_faint, ..self.fitted.clone() }, options))
+    }
+
+    /// The rows that counted in the fit: not those dropped, or of weight 0.
     pub fn n_samples(&self) -> u64 {
-        self.n_samples
+        self.fitted.sample.rows
+    }
+
+    /// n: the sum of the rows' weights, which is their number if they had none.
+    pub fn total_weight(&self) -> f64 {
+        self.fitted.sample.weight
+    }
+
+    /// The names given to [`Pca::feature_names`](crate::Pca::feature_names).
+    pub fn feature_names(&self) -> Option<&[String]> {
+        self.options.feature_names.as_deref()
+    }
+
+    /// How the iteration ended, if the fit was under [`Missing::Em`](crate::Missing::Em) and had holes.
+    pub fn convergence(&self) -> Option<Convergence> {
+        self.fitted.convergence
     }
 
     /// d.
     pub fn n_features(&self) -> usize {
-        self.features.len()
+        self.fitted.features.len()
     }
 
     /// k.
     pub fn n_components(&self) -> usize {
-        self.components.nrows()
+        self.fitted.components.nrows()
     }
 
     /// What is subtracted from each column: its mean, or 0 under [`Scaling::None`].
     pub fn mean(&self) -> Vec<f64> {
-        self.features.iter().map(|feature| feature.mean.anchor).collect()
+        self.fitted.features.iter().map(|feature| feature.mean.anchor).collect()
     }
 
     /// What each column is then divided by: its standard deviation under
     /// [`Scaling::Standardize`], and 1 otherwise or if the column is constant.
     pub fn scale(&self) -> Vec<f64> {
-        self.features.iter().map(|feature| feature.scale).collect()
+        self.fitted.features.iter().map(|feature| feature.scale).collect()
     }
 
     /// k×d: one unit vector a row, by falling variance, with its largest entry positive.
     pub fn components(&self) -> &DMatrix<f64> {
-        &self.components
+        &self.fitted.components
     }
 
     /// d×k: each component, as a column, times its standard deviation.
     pub fn loadings(&self) -> DMatrix<f64> {
-        let mut loadings = self.components.transpose();
-        for (mut column, variance) in loadings.column_iter_mut().zip(&self.variances) {
+        let mut loadings = self.fitted.components.transpose();
+        for (mut column, variance) in loadings.column_iter_mut().zip(&self.fitted.variances) {
             column *= variance.sqrt();
         }
         loadings
@@ -102,18 +189,18 @@ impl Model {
 
     /// The variance along each kept component, over n − 1.
     pub fn explained_variance(&self) -> &[f64] {
-        &self.variances[..self.n_components()]
+        &self.fitted.variances[..self.n_components()]
     }
 
     /// The variance along all min(n, d) components, if the fit found them. It always does on
     /// small problems, and under [`Pca::whole_spectrum`](crate::Pca::whole_spectrum).
     pub fn spectrum(&self) -> Option<&[f64]> {
-        (self.variances.len() == self.size()).then_some(&self.variances)
+        (self.fitted.variances.len() == self.size()).then_some(&self.fitted.variances)
     }
 
     /// The sum of the variances of all the scaled columns.
     pub fn total_variance(&self) -> f64 {
-        self.features.iter().map(|feature| feature.variance).sum()
+        self.fitted.features.iter().map(|feature| feature.variance).sum()
     }
 
     /// Each kept component's share of the total variance.
@@ -133,7 +220,7 @@ impl Model {
 
     /// The singular values of the scaled data, for the kept components.
     pub fn singular_values(&self) -> Vec<f64> {
-        let degrees_of_freedom = self.n_samples as f64 - 1.0;
+        let degrees_of_freedom = self.total_weight() - 1.0;
         self.explained_variance().iter().map(|variance| (variance * degrees_of_freedom).sqrt()).collect()
     }
 
@@ -141,20 +228,25 @@ impl Model {
     pub fn noise_variance(&self) -> f64 {
         let discarded: f64 = match self.spectrum() {
             Some(spectrum) => spectrum[self.n_components()..].iter().sum(),
-            None => self.total_variance() - self.variances.iter().sum::<f64>(),
+            None => self.total_variance() - self.fitted.variances.iter().sum::<f64>(),
         };
-        discarded.max(0.0) * reciprocal((self.size() - self.n_components()) as f64)
+        // Rows with weights count as that many rows.
+        let size = self.size().max((self.total_weight() as usize).min(self.n_features()));
+        discarded.max(0.0) * reciprocal((size - self.n_components()) as f64)
     }
 
     /// How many kept components stand above rounding error. The others have variance 0.
     pub fn rank(&self) -> usize {
-        self.rank
+        self.explained_variance().iter().take_while(|&&variance| variance > 0.0).count()
     }
 
-    /// How many kept variances may be off by more than 0.1%, because they were computed in f32
+    /// How many of the last kept variances may be off by more than 0.1%, because they were computed in f32
     /// and not redone in f64.
     pub fn unresolved(&self) -> usize {
-        if self.arithmetic == Arithmetic::F32 { self.beyond_single } else { 0 }
+        self.fitted
+            .first_faint
+            .filter(|_| self.fitted.arithmetic == Arithmetic::F32)
+            .map_or(0, |first| self.n_components() - first)
     }
 
     /// The scaling of the fit.
@@ -169,7 +261,7 @@ impl Model {
 
     /// The backend that finished the fit: never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        match self.place {
+        match self.fitted.place {
             Place::Gpu { .. } => Backend::Gpu,
             Place::Cpu { .. } => Backend::Cpu,
         }
@@ -177,7 +269,7 @@ impl Model {
 
     /// The name of the device that finished the fit.
     pub fn device(&self) -> &str {
-        match &self.place {
+        match &self.fitted.place {
             Place::Gpu { device } => device,
             Place::Cpu { .. } => "CPU",
         }
@@ -185,7 +277,7 @@ impl Model {
 
     /// Why the fit finished on the CPU, if it did so without being asked to.
     pub fn cpu_reason(&self) -> Option<&str> {
-        match &self.place {
+        match &self.fitted.place {
             Place::Gpu { .. } => None,
             Place::Cpu { because } => because.as_deref(),
         }
@@ -193,7 +285,7 @@ impl Model {
 
     /// The arithmetic that the fit ended with: never [`Precision::Auto`].
     pub fn precision(&self) -> Precision {
-        match self.arithmetic {
+        match self.fitted.arithmetic {
             Arithmetic::F32 => Precision::Single,
             Arithmetic::F64 => Precision::Double,
         }
@@ -201,11 +293,11 @@ impl Model {
 
     /// How the components were computed.
     pub fn route(&self) -> Route {
-        self.route
+        self.fitted.route
     }
 
     /// min(n, d).
     fn size(&self) -> usize {
-        self.n_samples.min(self.n_features() as u64) as usize
+        self.fitted.sample.size(self.n_features())
     }
 }

@@ -1,20 +1,26 @@
 //! From rows to scores and back. Both ways are one affine map.
 
+use std::sync::Arc;
+
 use faer::Mat;
 use nalgebra::DMatrix;
 
 use super::Model;
 use crate::{
-    Error, Input, Output, Precision, Result, Score,
+    Error, Input, Missing, Output, Precision, Result, Score,
     backend::{AffineMap, Job},
     data::{Arithmetic, Destination, Source, zeros},
+    dataset::Dataset,
     features::Feature,
-    plan::{self, Work},
+    missing::IncompleteRows,
+    plan::Work,
+    progress::Monitor,
     standardizer::{Standardizer, reciprocal},
 };
 
 impl Model {
     /// The n×k scores of `x`, standardized with the mean and scale of the training data.
+    /// [`Missing`] says what becomes of a row with a NaN.
     pub fn transform<X: Input>(&self, x: &X) -> Result<DMatrix<Score<X>>> {
         let mut scores = zeros(x.source().shape().rows, self.n_components())?;
         self.transform_into(x, &mut scores)?;
@@ -22,12 +28,13 @@ impl Model {
     }
 
     /// Writes the scores of `x` to `scores`, whose contents are unspecified after an error.
-    /// Up to five rows on the CPU allocate nothing, after the model's first transform.
+    /// Up to five dense rows on the CPU allocate nothing, after the model's first transform.
     pub fn transform_into<X: Input>(&self, x: &X, scores: &mut impl Output<Score<X>>) -> Result<()> {
-        self.apply(self.forward_map(), x.source(), scores.destination())
+        self.write_scores(self.monitored(x.source(), 1), scores.destination()).map(drop)
     }
 
     /// The n×d rows, in the original units, that have these scores and lie in the kept subspace.
+    /// If the model allows missing values, scores with a NaN give a row of NaN.
     pub fn inverse_transform<X: Input>(&self, scores: &X) -> Result<DMatrix<Score<X>>> {
         let mut rows = zeros(scores.source().shape().rows, self.n_features())?;
         self.inverse_transform_into(scores, &mut rows)?;
@@ -40,29 +47,55 @@ impl Model {
         scores: &X,
         rows: &mut impl Output<Score<X>>,
     ) -> Result<()> {
-        self.apply(self.inverse_map(), scores.source(), rows.destination())
+        let missing = if self.options.missing == Missing::Error { Missing::Error } else { Missing::Drop };
+        self.apply(self.inverse_map(), missing, self.monitored(scores.source(), 1), rows.destination())
+            .map(drop)
+    }
+
+    pub(crate) fn monitored<'a>(&self, x: Source<'a>, passes: usize) -> Dataset<'a> {
+        let mut data = Dataset::new(x, None);
+        data.monitor = Monitor::new(self.options.progress.as_ref(), x.shape(), passes);
+        data
+    }
+
+    /// Returns the data, with the holes that it was found to have.
+    pub(crate) fn write_scores<'a>(&self, data: Dataset<'a>, scores: Destination<'_>) -> Result<Dataset<'a>> {
+        self.apply(self.forward_map(), self.options.missing, data, scores)
     }
 
     /// Writes the scores of the training data, which `job` still holds.
-    pub(crate) fn with_scores(mut self, job: &mut Job<'_>, scores: Destination<'_>) -> Result<Self> {
-        scores.check_shape(self.n_samples as usize, self.n_components())?;
-        self.project(job, self.arithmetic, self.forward_map(), scores)?;
-        self.place = job.place();
+    pub(crate) fn with_scores(mut self, mut job: Job<'_>, scores: Destination<'_>) -> Result<Self> {
+        scores.check_shape(job.data.shape().rows, self.n_components())?;
+        self.project(&mut job, self.fitted.arithmetic, self.forward_map(), self.options.missing, scores)?;
+        self.fitted.place = job.place();
         Ok(self)
     }
 
-    fn apply(&self, map: &AffineMap, x: Source<'_>, output: Destination<'_>) -> Result<()> {
-        let (shape, (expected, width)) = (x.shape(), map.weights.shape());
+    fn apply<'a>(
+        &self,
+        map: &AffineMap,
+        missing: Missing,
+        mut data: Dataset<'a>,
+        output: Destination<'_>,
+    ) -> Result<Dataset<'a>> {
+        let (shape, (expected, width)) = (data.shape(), map.weights.shape());
         if shape.columns != expected {
             return Err(Error::WrongWidth { expected, found: shape.columns });
         }
         output.check_shape(shape.rows, width)?;
         if shape.rows == 0 {
-            return Ok(());
+            return Ok(data);
         }
-        let work = Work::read(shape, x.kind(), self.options.precision).projecting(shape, width);
-        let mut job = Job::start(x, &self.options, work)?;
-        self.project(&mut job, plan::arithmetic(self.options.precision, x.kind()), map, output)
+        if let Some(mut holes) = data.find_holes(missing)? {
+            holes.fill_columns(
+                &map.standardizers.iter().map(|standardizer| standardizer.mean.anchor).collect::<Vec<_>>(),
+            );
+            data.holes = Some(Arc::new(holes));
+        }
+        let work = Work::read(shape, data.source().kind(), self.options.precision).projecting(shape, width);
+        let mut job = Job::start(data, &self.options, work)?;
+        self.project(&mut job, work.arithmetic, map, missing, output)?;
+        Ok(job.data)
     }
 
     fn project(
@@ -70,16 +103,47 @@ impl Model {
         job: &mut Job<'_>,
         arithmetic: Arithmetic,
         map: &AffineMap,
-        mut output: Destination<'_>,
+        missing: Missing,
+        output: Destination<'_>,
     ) -> Result<()> {
-        let is_too_faint = self.options.precision == Precision::Auto && self.beyond_single > 0;
-        let arithmetic =
-            if is_too_faint || !self.fits_f32 || !map.fits_f32 { Arithmetic::F64 } else { arithmetic };
-        job.run(arithmetic, |engine| engine.project(map, output.reborrow()))
+        let arithmetic = if self.has_faint_components() || !self.fits_f32 || !map.fits_f32 {
+            Arithmetic::F64
+        } else {
+            arithmetic
+        };
+        let holes = job.data.holes.clone();
+        let least_squares = match (&holes, job.data.source()) {
+            (Some(holes), Source::Host(cells)) if missing != Missing::Drop => {
+                let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
+                IncompleteRows::projecting(self).map(cells, holes, |_, scores| {
+                    factors
+                        .iter()
+                        .enumerate()
+                        .map(move |(c, factor)| scores.get(c).map_or(0.0, |score| score * factor))
+                })
+            }
+            _ => Vec::new(),
+        };
+        let mut write = |mut output: Destination<'_>| {
+            job.run(arithmetic, |engine| engine.project(map, output.reborrow()))
+        };
+        match holes {
+            None => write(output),
+            Some(holes) => output.then_overwrite(
+                write,
+                holes.rows(),
+                least_squares.into_iter().chain(std::iter::repeat(f64::NAN)),
+            ),
+        }
+    }
+
+    /// Whether `auto` precision should project in f64.
+    pub(crate) fn has_faint_components(&self) -> bool {
+        self.options.precision == Precision::Auto && self.fitted.first_faint.is_some()
     }
 
     /// What a unit of each score stands for.
-    fn score_units(&self) -> Vec<f64> {
+    pub(crate) fn score_units(&self) -> Vec<f64> {
         self.explained_variance()
             .iter()
             .map(|variance| if self.options.whiten { variance.sqrt() } else { 1.0 })
@@ -90,17 +154,17 @@ impl Model {
         self.forward.get_or_init(|| {
             let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
             let weights = Mat::from_fn(self.n_features(), self.n_components(), |j, c| {
-                self.components[(c, j)] * factors[c]
+                self.components()[(c, j)] * factors[c]
             });
-            AffineMap::linear(self.features.iter().map(Feature::standardizer).collect(), weights)
+            AffineMap::linear(self.features().iter().map(Feature::standardizer).collect(), weights)
         })
     }
 
     fn inverse_map(&self) -> &AffineMap {
         self.inverse.get_or_init(|| {
-            let units = self.score_units();
+            let (units, scale) = (self.score_units(), self.scale());
             let weights = Mat::from_fn(self.n_components(), self.n_features(), |c, j| {
-                self.components[(c, j)] * units[c] * self.features[j].scale
+                self.components()[(c, j)] * units[c] * scale[j]
             });
             AffineMap::new(vec![Standardizer::IDENTITY; self.n_components()], weights, self.mean())
         })

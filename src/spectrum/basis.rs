@@ -10,7 +10,7 @@ use fastrand::Rng;
 use crate::parallel::for_each;
 
 /// `a·b`.
-pub(super) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+pub(crate) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
     let mut product = Mat::zeros(a.nrows(), b.ncols());
     add_product(product.as_mut(), 1.0, a, b);
     product

@@ -1,7 +1,7 @@
 //! The whole spectrum of a symmetric matrix.
 
 use faer::{
-    Mat, MatRef, Par, Spec,
+    Mat, MatMut, MatRef, Par, Spec,
     diag::Diag,
     dyn_stack::{MemBuffer, MemStack},
     linalg::evd::{ComputeEigenvectors, SelfAdjointEvdParams, self_adjoint_evd, self_adjoint_evd_scratch},
@@ -9,7 +9,10 @@ use faer::{
 use nalgebra::{DMatrix, SymmetricEigen};
 
 use super::Eigenpairs;
-use crate::{Error, Result, data::as_faer};
+use crate::{
+    Error, Result,
+    data::{as_faer, square_zeros},
+};
 
 const LARGEST_FOR_NALGEBRA: usize = 48;
 /// nalgebra, and faer's divide and conquer, drop what is tiny beside the largest eigenvalue. Where
@@ -35,28 +38,31 @@ pub(super) fn ritz_pairs(matrix: MatRef<'_, f64>) -> Result<Eigenpairs> {
     with_faer(matrix, false)
 }
 
+/// By falling size, from the lower triangle.
+pub(super) fn eigenvalues(matrix: MatRef<'_, f64>) -> Result<Vec<f64>> {
+    Ok(run_faer(matrix, None, true)?.into_iter().rev().collect())
+}
+
 fn with_faer(matrix: MatRef<'_, f64>, graded: bool) -> Result<Eigenpairs> {
+    let mut vectors = square_zeros(matrix.nrows());
+    let values = run_faer(matrix, Some(vectors.as_mut()), graded)?;
+    Ok(by_falling_value(&values, vectors.as_ref()))
+}
+
+/// Returns the values by rising size.
+fn run_faer(matrix: MatRef<'_, f64>, vectors: Option<MatMut<'_, f64>>, by_qr: bool) -> Result<Vec<f64>> {
     let order = matrix.nrows();
     let mut params: Spec<SelfAdjointEvdParams, f64> = Spec::default();
-    params.recursion_threshold = if graded { usize::MAX } else { 16 };
+    params.recursion_threshold = if by_qr { usize::MAX } else { 16 };
     // faer's parallel sums depend on the number of threads.
     let par = Par::Seq;
-    let scratch = self_adjoint_evd_scratch::<f64>(order, ComputeEigenvectors::Yes, par, params);
-    let mut scratch =
-        MemBuffer::try_new(scratch).map_err(|_| Error::OutOfMemory { rows: order, columns: order })?;
-    let (mut values, mut vectors) = (Diag::zeros(order), Mat::zeros(order, order));
-    self_adjoint_evd(
-        matrix,
-        values.as_mut(),
-        Some(vectors.as_mut()),
-        par,
-        MemStack::new(&mut scratch),
-        params,
-    )
-    .map_err(|_| Error::NoConvergence)?;
-    drop(scratch);
-    let values: Vec<f64> = values.column_vector().iter().copied().collect();
-    Ok(by_falling_value(&values, vectors.as_ref()))
+    let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+    let scratch = MemBuffer::try_new(self_adjoint_evd_scratch::<f64>(order, wanted, par, params));
+    let (mut scratch, mut values) =
+        (scratch.map_err(|_| Error::OutOfMemory { rows: order, columns: order })?, Diag::zeros(order));
+    self_adjoint_evd(matrix, values.as_mut(), vectors, par, MemStack::new(&mut scratch), params)
+        .map_err(|_| Error::NoConvergence)?;
+    Ok(values.column_vector().iter().copied().collect())
 }
 
 fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Eigenpairs {

@@ -2,13 +2,16 @@
 //! decided here, once for every route and backend.
 
 mod basis;
+mod choose;
 mod dense;
 mod krylov;
+mod parallel_analysis;
 mod rounding;
 pub mod stopwatch;
 
-pub(crate) use basis::orthonormalize;
 use basis::symmetric_product;
+pub(crate) use basis::{orthonormalize, product};
+pub(crate) use choose::Chooser;
 use faer::{Mat, MatMut, MatRef};
 use krylov::{Krylov, Tolerance};
 
@@ -16,23 +19,22 @@ use crate::{
     Error, Keep, Result,
     data::{Arithmetic, square_zeros},
     parallel::for_each,
+    plan::{MOST_MATRIX_FREE, Plan},
     standardizer::power_of_two,
 };
 
 /// Below this order, the dense solver is as quick as any.
 const SMALLEST_FOR_KRYLOV: usize = 192;
+/// From this order on, the dense solver takes long enough to be worth cancelling.
+const SMALLEST_TO_WATCH: usize = 512;
 /// An eigenvalue under this share of the largest needs the dense solver to be told from zero.
 const FAINTEST_FOR_KRYLOV: f64 = 1e-10;
 
 /// A positive semi-definite matrix, known so far by its diagonal, and what is wanted of it.
-pub(crate) struct Problem {
+pub(crate) struct Problem<'a> {
     pub diagonal: Vec<f64>,
-    pub keep: Keep,
+    pub chooser: Chooser<'a>,
     pub whole_spectrum: bool,
-    /// min(n, d): how many components there are.
-    pub size: usize,
-    /// How many of them can have any variance. Centring uses up one row.
-    pub largest_rank: usize,
     /// The arithmetic that formed the matrix.
     pub arithmetic: Arithmetic,
 }
@@ -44,8 +46,8 @@ pub(crate) struct Spectrum {
     pub vectors: Mat<f64>,
     /// How many kept values stand above rounding error. The others are 0.
     pub rank: usize,
-    /// How many kept values are too small for f32 products to resolve.
-    pub beyond_single: usize,
+    /// The first value that matters and is too small for f32 products to resolve.
+    pub first_faint: Option<usize>,
 }
 
 /// What a solver returns, by falling value.
@@ -59,13 +61,13 @@ struct Eigenpairs {
 /// The solvers see only the indices that have variance, by falling variance, since they lose small
 /// eigenvalues in any other order. They see the matrix scaled to about 1, so nothing overflows.
 struct Posed<'a> {
-    problem: &'a Problem,
+    problem: &'a Problem<'a>,
     order: Vec<usize>,
     unit: f64,
     diagonal: Vec<f64>,
 }
 
-impl Problem {
+impl Problem<'_> {
     /// Solves the matrix whose lower triangle `entry` gives.
     pub fn solve(&self, entry: impl Fn(usize, usize) -> f64 + Sync) -> Result<Spectrum> {
         let _timer = stopwatch::Timer::start();
@@ -74,15 +76,16 @@ impl Problem {
         fill_symmetric(matrix.as_mut(), &posed.order, |i, j| entry(i, j) * factor);
         let pairs = match posed.top_of_matrix(matrix.as_ref())? {
             Some(pairs) => pairs,
-            None => dense::eigenpairs(matrix)?,
+            None if posed.order.len() < SMALLEST_TO_WATCH => dense::eigenpairs(matrix)?,
+            None => self.chooser.monitor.watch(|| dense::eigenpairs(matrix))?,
         };
-        Ok(posed.conclude(pairs))
+        posed.conclude(pairs)
     }
 
-    /// Solves a matrix known only by `multiply`, or gives up after it has seen `budget` vectors.
+    /// Solves a matrix known only by `multiply`, or gives up when the plan's budget is spent.
     pub fn solve_by_products(
         &self,
-        budget: usize,
+        plan: Plan,
         multiply: &dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>>,
     ) -> Result<Spectrum> {
         let posed = self.pose();
@@ -92,21 +95,23 @@ impl Problem {
                 images[(posed.order[i], j)] / posed.unit
             }))
         };
-        let tolerance = match self.arithmetic {
-            Arithmetic::F32 => Tolerance { of_largest: 2e-6, of_own: 2e-4, attainable: 3e-7 },
-            Arithmetic::F64 => Tolerance::DOUBLE,
+        let single = Tolerance { of_largest: 2e-6, of_own: 2e-4, ..Tolerance::DOUBLE };
+        let tolerance = match (self.arithmetic, plan.accuracy) {
+            (Arithmetic::F32, _) => Tolerance { attainable: 3e-7, ..single },
+            (_, Arithmetic::F32) => single,
+            _ => Tolerance::DOUBLE,
         };
         let krylov = Krylov {
             order: posed.order.len(),
             multiply: &multiply,
             goal: posed.goal(),
             tolerance,
-            block: 32,
-            steps_a_check: 1,
-            budget,
-            most: 1024,
+            block: plan.block,
+            steps_a_check: if plan.block < 32 { 3 } else { 1 },
+            budget: plan.budget,
+            most: MOST_MATRIX_FREE,
         };
-        Ok(posed.conclude(krylov.solve()?.ok_or(Error::NoConvergence)?))
+        posed.conclude(krylov.solve()?.ok_or(Error::NoConvergence)?)
     }
 
     fn pose(&self) -> Posed<'_> {
@@ -146,10 +151,12 @@ impl Goal {
 
 impl Posed<'_> {
     fn goal(&self) -> Goal {
-        match self.problem.keep {
+        match self.problem.chooser.keep {
             Keep::Count(count) => Goal::Count(count),
-            Keep::Variance(fraction) => Goal::Sum(fraction * self.diagonal.iter().sum::<f64>()),
-            Keep::All => Goal::Count(self.problem.size),
+            Keep::Variance(fraction) => {
+                Goal::Sum(fraction * self.problem.chooser.total_variance() / self.unit)
+            }
+            _ => Goal::Count(self.order.len()),
         }
     }
 
@@ -163,7 +170,9 @@ impl Posed<'_> {
             Arithmetic::F32 => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
             Arithmetic::F64 => Tolerance::DOUBLE,
         };
-        let multiply = |vectors: MatRef<'_, f64>| Ok(symmetric_product(matrix, vectors));
+        let multiply = |vectors: MatRef<'_, f64>| {
+            self.problem.chooser.monitor.check().map(|()| symmetric_product(matrix, vectors))
+        };
         let krylov = Krylov {
             order,
             multiply: &multiply,
@@ -179,25 +188,24 @@ impl Posed<'_> {
             .filter(|pairs| pairs.values.iter().all(|&value| value > FAINTEST_FOR_KRYLOV * pairs.values[0])))
     }
 
-    fn conclude(&self, pairs: Eigenpairs) -> Spectrum {
-        let Problem { size, largest_rank, arithmetic, .. } = *self.problem;
-        let is_whole = pairs.values.len() == self.order.len();
-        let pairs = rounding::with_noise_as_zero(pairs, &self.diagonal, largest_rank, arithmetic);
-        let above_noise = pairs.values.iter().take_while(|&&value| value > 0.0).count();
-        let kept = match self.goal() {
-            Goal::Count(count) => count,
-            goal => goal.count_in(&pairs.values).unwrap_or(above_noise.max(1)),
-        };
-        let beyond_single = rounding::beyond_single(&pairs, &self.diagonal, kept.min(largest_rank));
-
+    fn conclude(&self, pairs: Eigenpairs) -> Result<Spectrum> {
+        let Problem { chooser, arithmetic, .. } = *self.problem;
+        let pairs = rounding::with_noise_as_zero(pairs, &self.diagonal, chooser.largest_rank(), arithmetic);
         let mut values: Vec<f64> = pairs.values.iter().map(|value| value * self.unit).collect();
-        values.resize(if is_whole { size } else { kept }, 0.0);
+        if values.len() == self.order.len() {
+            values.resize(chooser.size(), 0.0);
+        }
+        let kept = chooser.count(&values)?;
+        // These rules are swayed by the small variances too.
+        let needed = if matches!(chooser.keep, Keep::Mle | Keep::Denoise) { values.len() } else { kept };
+        let first_faint = rounding::first_faint(&pairs, &self.diagonal, needed.min(chooser.largest_rank()));
+        let rank = values.iter().take(kept).take_while(|&&value| value > 0.0).count();
         let mut vectors = self.in_original_order(pairs.vectors.as_ref(), kept);
         let without_variance = (0..self.problem.diagonal.len()).filter(|&i| self.problem.diagonal[i] <= 0.0);
         for (column, axis) in (pairs.values.len()..kept).zip(without_variance) {
             vectors[(axis, column)] = 1.0;
         }
-        Spectrum { values, vectors, rank: above_noise.min(kept), beyond_single }
+        Ok(Spectrum { values, vectors, rank, first_faint })
     }
 
     /// The first `count` of `vectors`, with zeros for the indices and columns that they lack.

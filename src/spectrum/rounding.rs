@@ -54,8 +54,8 @@ pub(super) fn with_noise_as_zero(
     }
 }
 
-/// How many of the first `kept` values f32 products cannot give to the promised accuracy.
-pub(super) fn beyond_single(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -> usize {
+/// The first of the first `kept` values that f32 products cannot give to the promised accuracy.
+pub(super) fn first_faint(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -> Option<usize> {
     let noise = noise(Arithmetic::F32, diagonal.len());
     let kept = kept.min(pairs.values.len());
     let qs: Vec<f64> = pairs.vectors.col_iter().take(kept).map(|vector| q(vector, diagonal)).collect();
@@ -69,5 +69,5 @@ pub(super) fn beyond_single(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -
         let error = (noise * qs[i]).max(pairs.residuals[i]).max(discarded_reach - pairs.values[i]);
         error > PROMISED * pairs.values[i]
     };
-    (0..kept).filter(is_beyond).count()
+    (0..kept).find(is_beyond)
 }

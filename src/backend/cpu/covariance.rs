@@ -8,6 +8,7 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::{
+    Cpu,
     multiply::{BAND, Factors, Operand, Product},
     packer::{Packer, Prepared},
     panel::STRIP,
@@ -16,10 +17,11 @@ use super::{
 };
 use crate::{
     backend::{FeatureAxis, SLAB},
-    data::{Cells, Real, Shape, square_zeros, steps},
+    data::{Real, Shape, Table, square_zeros, steps},
     moments::{Moments, Summary},
     parallel::{for_each, tree_reduce},
-    standardizer::{Standardizer, reciprocal},
+    progress::Monitor,
+    standardizer::Standardizer,
 };
 
 /// The lanes that are packed together.
@@ -30,16 +32,15 @@ const PANEL_BYTES: usize = 256 << 10;
 const WIDEST_IN_PARALLEL: usize = 1024;
 
 /// Each panel is centred on its own mean, and merged into the moments so far.
-pub fn moments<T: Real>(x: Cells<'_>) -> Moments {
-    let blocking = Blocking::new::<T>(x);
+pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Moments {
+    let blocking = Blocking::new::<T>(cpu.x, cpu.monitor);
     let of_segment = |rows| {
         let (groups, comoments) = blocking.triangle::<T>(rows, &|group, rows| {
-            let (summary, standardizers) = group.packer.pack_centred(x.part(rows, group.lanes.clone()));
-            let gap = group.summary.merge(&summary);
-            group.gap[..gap.len()].copy_from_slice(&gap);
-            for (factor, standardizer) in group.factors.iter_mut().zip(standardizers) {
-                *factor = reciprocal(standardizer.gain);
-            }
+            let (summary, factors) = group
+                .packer
+                .pack_centred(&cpu.x.part(rows.clone(), group.lanes.clone()), cpu.weights_of(&rows));
+            group.gap[..factors.len()].copy_from_slice(&group.summary.merge(&summary));
+            group.factors[..factors.len()].copy_from_slice(&factors);
         });
         let weight = groups[0].summary.weight;
         let columns = groups.into_iter().flat_map(|group| group.summary.columns).collect();
@@ -48,12 +49,12 @@ pub fn moments<T: Real>(x: Cells<'_>) -> Moments {
     blocking.over_segments(&of_segment, &|moments, more| moments.merge(&more))
 }
 
-pub fn gram<T: Real>(x: Cells<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
-    let (x, prepared) = (x.transposed(), Prepared::<T>::new(standardizers));
-    let blocking = Blocking::new::<T>(x);
+pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
+    let (x, prepared) = (cpu.x.transposed(), Prepared::<T>::new(standardizers));
+    let blocking = Blocking::new::<T>(x, cpu.monitor);
     let pack = |group: &mut Group<T>, features: Range<usize>| {
         group.packer.pack(
-            x.part(features.clone(), group.lanes.clone()),
+            &x.part(features.clone(), group.lanes.clone()),
             &prepared,
             FeatureAxis::Depth,
             features.start,
@@ -63,19 +64,20 @@ pub fn gram<T: Real>(x: Cells<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
 }
 
 struct Blocking<'a> {
-    x: Cells<'a>,
+    x: Table<'a>,
+    monitor: &'a Monitor,
     depth: usize,
     lanes: usize,
     panel_depth: usize,
 }
 
 impl<'a> Blocking<'a> {
-    fn new<T>(x: Cells<'a>) -> Self {
+    fn new<T>(x: Table<'a>, monitor: &'a Monitor) -> Self {
         let Shape { rows: depth, columns: lanes } = x.shape();
         // Wide panels leave the cache anyway, and deep ones add to the f64 sums less often.
         let least_depth = if lanes > 2 * GROUP { SLAB } else { SLAB / 2 };
         let panel_depth = (PANEL_BYTES / size_of::<T>() / lanes.next_multiple_of(STRIP)).max(least_depth);
-        Self { x, depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
+        Self { x, monitor, depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
     }
 
     fn over_segments<R: Send>(
@@ -101,11 +103,14 @@ impl<'a> Blocking<'a> {
         let mut blocks = Block::cover(&groups);
         let in_parallel = self.lanes > GROUP / 2 && depth.len() * self.lanes * self.lanes > 1 << 23;
         for depth in steps(depth, self.panel_depth) {
+            if self.monitor.advance(depth.len() * self.lanes).is_err() {
+                break;
+            }
             for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
             let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
             let count = blocks.len();
             for_each(&mut blocks, in_parallel, |block| {
-                block.add(&groups, &mut Prefetcher::new(next, (block.index, count)))
+                block.add(&groups, &mut Prefetcher::new(next.cells, (block.index, count)))
             });
         }
         let mut triangle = square_zeros(self.lanes);
@@ -132,7 +137,7 @@ impl<T: Real> Group<T> {
             packer: Packer::default(),
             factors: vec![1.0; padded],
             gap: vec![0.0; padded],
-            summary: Summary::empty(0),
+            summary: Summary::empty(lanes.len()),
             lanes,
         }
     }

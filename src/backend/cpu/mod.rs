@@ -10,47 +10,72 @@ mod project;
 mod project_row;
 mod reader;
 mod simd;
+mod sparse;
 mod standardize;
+
+use std::{ops::Range, sync::OnceLock};
 
 use faer::{Mat, MatRef};
 use project::PackedMap;
 pub use project::PackedMaps;
+pub(crate) use sparse::SparseCpu;
 
 use super::{AffineMap, Engine, FeatureAxis};
 use crate::{
     Result,
-    data::{Arithmetic, Cells, CellsMut, Destination, Real, with_float},
+    data::{Arithmetic, CellsMut, Destination, Real, Table, with_float},
+    dataset::Dataset,
     moments::{ColumnStats, Moments},
+    progress::Monitor,
     standardizer::Standardizer,
 };
 
 /// Fewer rows than this would leave a panel mostly padding.
 const FEWEST_ROWS_FOR_A_PANEL: usize = 6;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Cpu<'a> {
-    pub x: Cells<'a>,
+    pub x: Table<'a>,
+    pub weights: Option<&'a [f64]>,
     pub arithmetic: Arithmetic,
+    pub monitor: &'a Monitor,
 }
 
-impl Cpu<'_> {
+impl<'a> Cpu<'a> {
+    /// `None` for data on a GPU.
+    pub fn of(data: &'a Dataset<'_>, arithmetic: Arithmetic) -> Option<Self> {
+        Some(Self { x: data.table()?, weights: data.weights.as_deref(), arithmetic, monitor: &data.monitor })
+    }
+
+    /// Without weights or progress reports.
+    pub fn plain(x: Table<'a>, arithmetic: Arithmetic) -> Self {
+        static SILENT: Monitor = Monitor::SILENT;
+        Self { x, weights: None, arithmetic, monitor: &SILENT }
+    }
+
+    fn weights_of(&self, rows: &Range<usize>) -> Option<&'a [f64]> {
+        self.weights.map(|weights| &weights[rows.clone()])
+    }
+
     fn project_with<T: Real>(
         &self,
         map: &AffineMap,
-        packed: &std::sync::OnceLock<PackedMap<T>>,
+        packed: &OnceLock<PackedMap<T>>,
         mut output: CellsMut<'_>,
     ) -> Result<()> {
         let packed =
             packed.get_or_init(|| PackedMap::new(&map.standardizers, map.weights.as_ref(), &map.bias));
         let shape = self.x.shape();
-        if shape.rows >= FEWEST_ROWS_FOR_A_PANEL {
-            return packed.project(self.x.transposed(), FeatureAxis::Depth, output);
+        if shape.rows >= FEWEST_ROWS_FOR_A_PANEL || self.x.has_overlay() {
+            return packed.project(&self.x.transposed(), FeatureAxis::Depth, self.monitor, output);
         }
-        (0..shape.rows).try_for_each(|row| {
+        for row in 0..shape.rows {
             packed.project_row(
-                self.x.part(row..row + 1, 0..shape.columns),
+                self.x.cells.part(row..row + 1, 0..shape.columns),
                 output.part(row..row + 1, 0..map.bias.len()),
-            )
-        })
+            )?;
+        }
+        self.monitor.advance(shape.rows * shape.columns)
     }
 }
 
@@ -60,26 +85,28 @@ impl Engine for Cpu<'_> {
     }
 
     fn column_stats(&self) -> Result<ColumnStats> {
-        Ok(with_float!(Arithmetic::of(self.x.kind()), T => column_stats::column_stats::<T>(self.x)))
+        // Narrow values are exact in f32, but what fills their holes may not be.
+        let exact = if self.x.has_overlay() { Arithmetic::F64 } else { Arithmetic::of(self.x.cells.kind()) };
+        let stats = with_float!(exact, T => column_stats::column_stats::<T>(self));
+        self.monitor.check().map(|()| stats)
     }
 
     fn moments(&self) -> Result<Moments> {
-        Ok(with_float!(self.arithmetic, T => covariance::moments::<T>(self.x)))
+        let moments = with_float!(self.arithmetic, T => covariance::moments::<T>(self));
+        self.monitor.check().map(|()| moments)
     }
 
     fn gram(&self, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
-        Ok(with_float!(self.arithmetic, T => covariance::gram::<T>(self.x, standardizers)))
+        let gram = with_float!(self.arithmetic, T => covariance::gram::<T>(self, standardizers));
+        self.monitor.check().map(|()| gram)
     }
 
     fn standardize(&self, standardizers: &[Standardizer], output: Destination<'_>) -> Result<()> {
-        on_host(
-            output,
-            |output| with_float!(self.arithmetic, T => standardize::standardize::<T>(self.x, standardizers, output)),
-        )
+        output.on_host(|output| with_float!(self.arithmetic, T => standardize::standardize::<T>(self, standardizers, output)))
     }
 
     fn project(&self, map: &AffineMap, output: Destination<'_>) -> Result<()> {
-        on_host(output, |output| match self.arithmetic {
+        output.on_host(|output| match self.arithmetic {
             Arithmetic::F32 => self.project_with(map, &map.for_cpu.single, output),
             Arithmetic::F64 => self.project_with(map, &map.for_cpu.double, output),
         })
@@ -92,15 +119,10 @@ impl Engine for Cpu<'_> {
     ) -> Result<Mat<f64>> {
         let mut product = Mat::zeros(standardizers.len(), weights.ncols());
         let (bias, output) = (vec![0.0; weights.ncols()], CellsMut::F64(product.as_mut()));
-        with_float!(self.arithmetic, T => PackedMap::<T>::new(standardizers, weights, &bias).project(self.x, FeatureAxis::Lanes, output))?;
+        with_float!(self.arithmetic, T => {
+            PackedMap::<T>::new(standardizers, weights, &bias).project(&self.x, FeatureAxis::Lanes, self.monitor, output)?;
+        });
         Ok(product)
-    }
-}
-
-fn on_host(output: Destination<'_>, write: impl FnOnce(CellsMut<'_>) -> Result<()>) -> Result<()> {
-    match output {
-        Destination::Host(cells) => write(cells),
-        Destination::Device(resident) => resident.write_through_host(write),
     }
 }
 

@@ -3,9 +3,9 @@
 use super::{column_stats::summarize, panel::Panel};
 use crate::{
     backend::FeatureAxis,
-    data::{Arithmetic, Cells, Kind, Real},
+    data::{Arithmetic, Kind, Real, Table, heaviest},
     moments::Summary,
-    standardizer::{Standardizer, Terms},
+    standardizer::{Standardizer, Terms, reciprocal},
 };
 
 /// Standardizers in the form that a [`Packer`] applies.
@@ -34,47 +34,58 @@ pub struct Packer<T> {
 }
 
 impl<T: Real> Packer<T> {
-    fn narrows(cells: Cells<'_>) -> bool {
-        cells.kind() == Kind::F64 && T::ARITHMETIC == Arithmetic::F32
+    /// What fills the holes of narrow data is f64 too.
+    fn narrows(table: &Table<'_>) -> bool {
+        (table.cells.kind() == Kind::F64 || table.has_overlay()) && T::ARITHMETIC == Arithmetic::F32
     }
 
-    /// Packs `cells`, whose features along `axis` start at `first_feature`.
+    /// Packs `table`, whose features along `axis` start at `first_feature`.
     pub fn pack(
         &mut self,
-        cells: Cells<'_>,
+        table: &Table<'_>,
         prepared: &Prepared<T>,
         axis: FeatureAxis,
         first_feature: usize,
     ) {
         let count = match axis {
-            FeatureAxis::Lanes => cells.shape().columns,
-            FeatureAxis::Depth => cells.shape().rows,
+            FeatureAxis::Lanes => table.shape().columns,
+            FeatureAxis::Depth => table.shape().rows,
         };
-        if Self::narrows(cells) {
-            self.wide.load(cells);
+        if Self::narrows(table) {
+            self.wide.load(table);
             self.wide.standardize(&prepared.wide_terms[first_feature..][..count], axis);
             self.panel.round_from(&self.wide);
         } else {
-            self.panel.load(cells);
+            self.panel.load(table);
             self.panel.standardize(&prepared.terms[first_feature..][..count], axis);
         }
     }
 
-    /// Packs `cells` around their own mean. Returns their summary and how they were standardized.
-    pub fn pack_centred(&mut self, cells: Cells<'_>) -> (Summary, Vec<Standardizer>) {
-        fn centre<T: Real>(panel: &mut Panel<T>, cells: Cells<'_>) -> (Summary, Vec<Standardizer>) {
-            panel.load(cells);
-            let summary = summarize(panel);
+    /// Packs `table` around its own mean, with its rows weighted. Returns its summary, and the
+    /// factor for each column that gives its products their units back.
+    pub fn pack_centred(&mut self, table: &Table<'_>, weights: Option<&[f64]>) -> (Summary, Vec<f64>) {
+        fn centre<T: Real>(
+            panel: &mut Panel<T>,
+            table: &Table<'_>,
+            weights: Option<&[f64]>,
+        ) -> (Summary, Vec<Standardizer>) {
+            panel.load(table);
+            let summary = summarize(panel, weights);
             let standardizers = Standardizer::to_unit_range(&summary);
             panel.standardize(&terms_of(&standardizers), FeatureAxis::Lanes);
             (summary, standardizers)
         }
-        if Self::narrows(cells) {
-            let centred = centre(&mut self.wide, cells);
+        let (summary, standardizers) = if Self::narrows(table) {
+            let centred = centre(&mut self.wide, table, weights);
             self.panel.round_from(&self.wide);
             centred
         } else {
-            centre(&mut self.panel, cells)
+            centre(&mut self.panel, table, weights)
+        };
+        let largest = weights.map_or(1.0, |weights| heaviest(weights).1);
+        if let Some(weights) = weights {
+            self.panel.weigh(weights, reciprocal(largest));
         }
+        (summary, Standardizer::undoing(&standardizers, largest))
     }
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     backend::FeatureAxis,
-    data::{Cells, Real, Stored, is_column_major, steps, with_matrix},
+    data::{Real, Stored, Table, is_column_major, steps, with_matrix},
     standardizer::Terms,
 };
 
@@ -53,10 +53,41 @@ impl<T: Real> Panel<T> {
         self.lines.resize(lanes.div_ceil(STRIP) * self.pitch, Line::default());
     }
 
-    /// Copies `cells` in. Its rows become the depth, and its columns the lanes.
-    pub fn load(&mut self, cells: Cells<'_>) {
-        self.reshape(cells.shape().rows, cells.shape().columns);
-        with_matrix!(cells, matrix => vectorized!(simd => self.load_matrix(simd, matrix)));
+    /// Copies `table` in. Its rows become the depth, and its columns the lanes.
+    pub fn load(&mut self, table: &Table<'_>) {
+        self.reshape(table.shape().rows, table.shape().columns);
+        if table.is_sparse {
+            self.lines.fill(Line::default());
+        } else {
+            with_matrix!(table.cells, matrix => vectorized!(simd => self.load_matrix(simd, matrix)));
+        }
+        table.for_each_overlaid(|depth, lane, value| {
+            self.lines[lane / STRIP * self.pitch + depth].0[lane % STRIP] = T::from_f64(value)
+        });
+    }
+
+    /// Overwrites the rows that have no weight with row `model`, so that they change no extreme.
+    pub fn hide_weightless(&mut self, weights: &[f64], model: usize) {
+        for strip in self.lines.chunks_exact_mut(self.pitch) {
+            let model = strip[model];
+            strip
+                .iter_mut()
+                .zip(weights)
+                .filter(|(_, weight)| **weight == 0.0)
+                .for_each(|(line, _)| *line = model);
+        }
+    }
+
+    /// Multiplies each row by the square root of its weight times `factor`.
+    pub fn weigh(&mut self, weights: &[f64], factor: f64) {
+        vectorized!(_ => {
+            let roots: Vec<T> = weights.iter().map(|weight| T::from_f64((weight * factor).sqrt())).collect();
+            for strip in self.lines.chunks_exact_mut(self.pitch) {
+                for (line, &root) in strip.iter_mut().zip(&roots) {
+                    line.0.iter_mut().for_each(|value| *value *= root);
+                }
+            }
+        });
     }
 
     /// Reads the source in the order of its memory, which is all that prefetchers follow well.

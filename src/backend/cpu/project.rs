@@ -14,8 +14,9 @@ use super::{
 use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
-    data::{Cells, CellsMut, Real, steps},
+    data::{Cells, CellsMut, Real, Table, steps},
     parallel::split_rows,
+    progress::Monitor,
     standardizer::Standardizer,
 };
 
@@ -37,15 +38,21 @@ pub struct PackedMaps {
 impl<T: Real> PackedMap<T> {
     pub fn new(standardizers: &[Standardizer], weights: MatRef<'_, f64>, bias: &[f64]) -> Self {
         let mut panel = Panel::default();
-        panel.load(Cells::F64(weights));
+        panel.load(&Table::new(Cells::F64(weights), None));
         Self { prepared: Prepared::new(standardizers), weights: panel, bias: bias.to_vec() }
     }
 
-    pub fn project(&self, x: Cells<'_>, axis: FeatureAxis, output: CellsMut<'_>) -> Result<()> {
+    pub fn project(
+        &self,
+        x: &Table<'_>,
+        axis: FeatureAxis,
+        monitor: &Monitor,
+        output: CellsMut<'_>,
+    ) -> Result<()> {
         let (depth, width) = (self.weights.depth(), self.weights.lanes());
         // Panels are long in the direction of the data's memory, for the prefetcher's sake.
         let (panel_depth, panel_values) =
-            if x.is_column_major() { (SLAB, 1 << 13) } else { (SLAB / 8, 1 << 16) };
+            if x.cells.is_column_major() { (SLAB, 1 << 13) } else { (SLAB / 8, 1 << 16) };
         let panel_lanes =
             (panel_values / depth.min(panel_depth).max(width).max(STRIP)).next_multiple_of(BAND).max(BAND);
         let work_a_lane = depth * (width + 32) + 32 * width;
@@ -54,6 +61,7 @@ impl<T: Real> PackedMap<T> {
             let (mut packer, mut sums) = (Packer::default(), Vec::new());
             steps(0..output.as_cells().shape().rows, panel_lanes).try_for_each(|rows| {
                 let lanes = first_lane + rows.start..first_lane + rows.end;
+                monitor.advance(lanes.len() * depth)?;
                 let panel = PanelOfLanes { map: self, x, axis, lanes, panel_depth };
                 panel.project(&mut packer, &mut sums, output.part(rows, 0..width))
             })
@@ -63,7 +71,7 @@ impl<T: Real> PackedMap<T> {
 
 struct PanelOfLanes<'a, T> {
     map: &'a PackedMap<T>,
-    x: Cells<'a>,
+    x: &'a Table<'a>,
     axis: FeatureAxis,
     lanes: Range<usize>,
     panel_depth: usize,
@@ -75,7 +83,7 @@ impl<T: Real> PanelOfLanes<'_, T> {
         let shape = self.x.shape();
         let (depth, first_lane) =
             if depth.end < shape.rows { (depth.end, self.lanes.start) } else { (0, self.lanes.end) };
-        let next = self.x.part(
+        let next = self.x.cells.part(
             depth..shape.rows.min(depth + self.panel_depth),
             first_lane..shape.columns.min(first_lane + self.lanes.len()),
         );
@@ -96,7 +104,7 @@ impl<T: Real> PanelOfLanes<'_, T> {
 
         for depth in steps(0..weights.depth(), self.panel_depth) {
             let first_feature = if self.axis == FeatureAxis::Depth { depth.start } else { self.lanes.start };
-            packer.pack(self.x.part(depth.clone(), self.lanes.clone()), prepared, self.axis, first_feature);
+            packer.pack(&self.x.part(depth.clone(), self.lanes.clone()), prepared, self.axis, first_feature);
             let (data, weights) = (
                 Operand::whole(&packer.panel),
                 Operand { first_depth: depth.start, ..Operand::whole(weights) },

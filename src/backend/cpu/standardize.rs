@@ -3,6 +3,7 @@
 use faer::MatRef;
 
 use super::{
+    Cpu,
     packer::{Packer, Prepared},
     panel::STRIP,
     simd::vectorized,
@@ -10,7 +11,7 @@ use super::{
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Cells, CellsMut, Real, steps},
+    data::{CellsMut, Real, Table, steps},
     parallel::split_rows,
     standardizer::Standardizer,
 };
@@ -19,15 +20,16 @@ const PANEL_LANES: usize = 32 * STRIP;
 const PANEL_DEPTH: usize = 4 * STRIP;
 
 pub fn standardize<T: Real>(
-    x: Cells<'_>,
+    cpu: &Cpu<'_>,
     standardizers: &[Standardizer],
     output: CellsMut<'_>,
 ) -> Result<()> {
     let prepared = Prepared::<T>::new(standardizers);
-    let task_rows = ((1 << 18) / x.shape().columns).max(1).next_multiple_of(PANEL_DEPTH);
+    let task_rows = ((1 << 18) / cpu.x.shape().columns).max(1).next_multiple_of(PANEL_DEPTH);
     split_rows(output, 0, task_rows, &|first_row, output| {
         let shape = output.as_cells().shape();
-        let x = x.part(first_row..first_row + shape.rows, 0..shape.columns);
+        cpu.monitor.advance(shape.rows * shape.columns)?;
+        let x = cpu.x.part(first_row..first_row + shape.rows, 0..shape.columns);
         // The lanes follow the output's memory.
         if output.as_cells().is_column_major() {
             by_panels(x.transposed(), &prepared, FeatureAxis::Depth, output.transposed())
@@ -38,7 +40,7 @@ pub fn standardize<T: Real>(
 }
 
 fn by_panels<T: Real>(
-    x: Cells<'_>,
+    x: Table<'_>,
     prepared: &Prepared<T>,
     axis: FeatureAxis,
     mut output: CellsMut<'_>,
@@ -47,7 +49,7 @@ fn by_panels<T: Real>(
     for lanes in steps(0..x.shape().columns, PANEL_LANES) {
         for depth in steps(0..x.shape().rows, PANEL_DEPTH) {
             let first_feature = if axis == FeatureAxis::Depth { depth.start } else { lanes.start };
-            packer.pack(x.part(depth.clone(), lanes.clone()), prepared, axis, first_feature);
+            packer.pack(&x.part(depth.clone(), lanes.clone()), prepared, axis, first_feature);
             let pitch = lanes.len().next_multiple_of(STRIP);
             rows.resize(depth.len() * pitch, T::default());
             for lane in (0..pitch).step_by(STRIP) {

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     Scaling,
     backend::{AffineMap, Engine},
-    data::{Arithmetic, Cells, CellsMut, Destination, as_faer},
+    data::{Arithmetic, Cells, CellsMut, Destination, Table, as_faer},
     reference::Reference,
     standardizer::Standardizer,
 };
@@ -24,7 +24,7 @@ fn every_instruction_set_matches_the_reference() {
             FORCED.set(Some(level));
             for (arithmetic, tolerance) in [(Arithmetic::F32, 1e-5), (Arithmetic::F64, 1e-12)] {
                 for (x, by_rows) in [(as_faer(&x), false), (as_faer(&row_major).transpose(), true)] {
-                    let cpu = Cpu { x: Cells::F64(x), arithmetic };
+                    let cpu = Cpu::plain(Table::new(Cells::F64(x), None), arithmetic);
                     let moments = cpu.moments().unwrap();
                     for (i, j) in (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                         let error =

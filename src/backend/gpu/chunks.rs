@@ -12,7 +12,8 @@ use super::{
 use crate::{
     Result,
     backend::{Engine, cpu::Cpu},
-    data::{Arithmetic, Cells, Destination, Kind, Owned, Shape, Source},
+    data::{Arithmetic, Destination, Kind, Owned, Shape, Source},
+    dataset::Dataset,
     standardizer::Standardizer,
 };
 
@@ -38,8 +39,8 @@ pub(super) fn cut(gpu: &Gpu, shape: Shape, axis: Axis, kind: Kind, stride: usize
 
 pub(super) struct Chunks<'a> {
     pub gpu: Gpu,
-    pub source: Source<'a>,
-    /// For f64 data in f32 arithmetic: how the host centres the values before it rounds them.
+    pub data: Dataset<'a>,
+    /// For f64 values in f32 arithmetic: how the host centres the values before it rounds them.
     pub narrowing: RefCell<Option<Vec<Standardizer>>>,
     target_bytes: usize,
     ring: RefCell<Ring>,
@@ -48,14 +49,15 @@ pub(super) struct Chunks<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    pub fn new(gpu: Gpu, source: Source<'a>, passes: usize) -> Self {
+    pub fn new(gpu: Gpu, data: Dataset<'a>, passes: usize) -> Self {
         let room = match passes {
             0 | 1 => 0,
             _ if gpu.is_discrete() => usize::MAX,
             _ => KEPT_IN_SHARED_MEMORY,
         };
         // Small chunks overlap the upload with the kernels. Large ones need fewer dispatches.
-        let is_mostly_resident = matches!(source, Source::Device(_)) || (passes > 4 && gpu.is_discrete());
+        let is_mostly_resident =
+            matches!(data.source(), Source::Device(_)) || (passes > 4 && gpu.is_discrete());
         let target_bytes =
             gpu.tuning.chunk_bytes * if is_mostly_resident { RESIDENT_CHUNK_FACTOR } else { 1 };
         Self {
@@ -64,12 +66,12 @@ impl<'a> Chunks<'a> {
             narrowing: RefCell::default(),
             target_bytes,
             gpu,
-            source,
+            data,
         }
     }
 
     pub fn shape(&self) -> Shape {
-        self.source.shape()
+        self.data.shape()
     }
 
     /// Frees what was kept, and streams from now on. Returns whether that freed anything.
@@ -84,43 +86,63 @@ impl<'a> Chunks<'a> {
 
     /// All of the data, cut across `axis`.
     pub fn rects(&self, axis: Axis) -> Vec<Rect> {
-        let (kind, shape) = (self.source.kind(), self.shape());
-        let Source::Device(resident) = self.source else {
-            return cut(&self.gpu, shape, axis, kind, 0, self.target_bytes);
+        let (kind, shape) = (self.data.source().kind(), self.shape());
+        let widened = Arithmetic::of(kind).kind();
+        // A row's weight must fit a binding too, however short the row is.
+        let least_stride = if self.data.weights.is_some() { 16 / kind.bytes() } else { 0 };
+        let Source::Device(resident) = self.data.source() else {
+            let kind = if self.data.holes.is_some() { Kind::F64 } else { kind };
+            return cut(&self.gpu, shape, axis, kind, least_stride, self.target_bytes);
         };
-        let own = cut(&self.gpu, shape, axis, kind, resident.stride_along(axis), self.target_bytes);
+        let own = cut(
+            &self.gpu,
+            shape,
+            axis,
+            kind,
+            resident.stride_along(axis).max(least_stride),
+            self.target_bytes,
+        );
         if own.iter().all(|rect| self.is_in_place(rect)) {
             return own;
         }
-        cut(&self.gpu, shape, axis, Arithmetic::of(kind).kind(), 0, self.gpu.tuning.chunk_bytes)
+        cut(&self.gpu, shape, axis, widened, least_stride, self.gpu.tuning.chunk_bytes)
     }
 
     pub fn load(&self, rect: &Rect) -> Result<Region> {
-        match (self.in_place(rect), self.source) {
+        self.data.monitor.advance(rect.rows.len() * rect.columns.len())?;
+        match (self.in_place(rect), self.data.source()) {
             (Some(region), _) => Ok(region),
-            (None, Source::Host(cells)) => {
-                self.upload(cells.part(rect.rows.clone(), rect.columns.clone()), rect)
-            }
             (None, Source::Device(resident)) => resident.gather(rect, resident.is_column_major()),
+            (None, _) => self.upload(rect),
         }
+    }
+
+    pub fn weights_of(&self, rect: &Rect) -> Option<&[f64]> {
+        self.data.weights.as_deref().map(|weights| &weights[rect.rows.clone()])
     }
 
     fn in_place(&self, rect: &Rect) -> Option<Region> {
-        match self.source {
-            Source::Host(_) => self.kept.borrow().0.bindable(&self.gpu, rect),
+        match self.data.source() {
             Source::Device(resident) => resident.pieces().bindable(&self.gpu, rect),
+            _ => self.kept.borrow().0.bindable(&self.gpu, rect),
         }
     }
 
-    fn upload(&self, cells: Cells<'_>, rect: &Rect) -> Result<Region> {
+    fn upload(&self, rect: &Rect) -> Result<Region> {
+        let table =
+            self.data.table().expect("the data is on the host").part(rect.rows.clone(), rect.columns.clone());
+        let rewritten = |kind, standardizers: &[Standardizer]| {
+            let mut values = Owned::zeros(kind, rect.shape(), table.cells.is_column_major())?;
+            Cpu::plain(table, Arithmetic::F64)
+                .standardize(standardizers, Destination::Host(values.cells_mut()))?;
+            self.ring.borrow_mut().upload(values.cells())
+        };
         let region = match &*self.narrowing.borrow() {
-            None => self.ring.borrow_mut().upload(cells)?,
-            Some(narrowing) => {
-                let mut narrowed = Owned::zeros(Kind::F32, rect.shape(), cells.is_column_major())?;
-                let cpu = Cpu { x: cells, arithmetic: Arithmetic::F64 };
-                cpu.standardize(&narrowing[rect.columns.clone()], Destination::Host(narrowed.cells_mut()))?;
-                self.ring.borrow_mut().upload(narrowed.cells())?
+            Some(narrowing) => rewritten(Kind::F32, &narrowing[rect.columns.clone()])?,
+            None if table.has_overlay() => {
+                rewritten(Kind::F64, &vec![Standardizer::IDENTITY; rect.columns.len()])?
             }
+            None => self.ring.borrow_mut().upload(table.cells)?,
         };
         let (kept, room) = &mut *self.kept.borrow_mut();
         if let Some(left) = room.checked_sub(region.lease.buffer.size() as usize) {

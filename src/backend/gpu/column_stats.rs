@@ -4,19 +4,20 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{
     Gpu,
-    buffers::Purpose,
+    buffers::{Lease, Purpose},
     dispatch::Bindings,
     readback::{NonFiniteFlag, Readback},
     reduce::GROUPS_TO_FILL,
-    region::{Operand, Region},
+    region::{Operand, Region, upload_reals},
     shader::{Kernel, Operation},
     tiles::THREADS,
 };
 use crate::{
     Result,
     backend::{RUN, SLAB},
-    data::{Arithmetic, Real, Shape, steps, with_float},
+    data::{Arithmetic, Real, heaviest, steps, total_weight, with_float},
     moments::{Column, ColumnStats, Mean},
+    standardizer::reciprocal,
 };
 
 /// The fields of a `Record` in the shader, each for four columns.
@@ -44,9 +45,20 @@ pub(super) enum Anchor {
 /// A chunk's statistics on their way to the host.
 pub(super) struct PendingStats {
     arithmetic: Arithmetic,
-    shape: Shape,
-    slab_depth: usize,
+    columns: usize,
+    /// The total weight of each, and its largest.
+    slabs: Vec<(f64, f64)>,
     records: Readback,
+}
+
+/// The weights as shares of their slab's largest, and then where in each slab that is.
+fn upload_weights(gpu: &Gpu, arithmetic: Arithmetic, weights: &[f64], slab_depth: usize) -> Result<Lease> {
+    let slabs = weights.chunks(slab_depth);
+    let shares = slabs.clone().flat_map(|slab| {
+        let factor = reciprocal(heaviest(slab).1);
+        slab.iter().map(move |weight| weight * factor)
+    });
+    upload_reals(gpu, arithmetic, shares.chain(slabs.map(|slab| heaviest(slab).0 as f64)))
 }
 
 impl PendingStats {
@@ -54,6 +66,7 @@ impl PendingStats {
         gpu: &Gpu,
         arithmetic: Arithmetic,
         chunk: &Region,
+        weights: Option<&[f64]>,
         anchor: Anchor,
         flag: &NonFiniteFlag,
     ) -> Result<Self> {
@@ -68,17 +81,33 @@ impl PendingStats {
         let bytes = slabs * all_quads * FIELDS * 4 * arithmetic.kind().bytes();
         let records = gpu.lease(Purpose::Storage, bytes)?;
 
-        let (bindings, x) = chunk.bind_input(gpu);
+        let (bindings, mut x) = chunk.bind_input(gpu);
+        let row_factors =
+            weights.map(|weights| upload_weights(gpu, arithmetic, weights, slab_depth)).transpose()?;
+        if weights.is_some() {
+            x.first_row_factor = 0;
+        }
         let sample_step = match anchor {
-            Anchor::Sampled => 16,
-            Anchor::Exact => 1,
+            Anchor::Sampled if weights.is_none() => 16,
+            _ => 1,
         };
         let params = Params { x, quads: quads as u32, slab_depth: slab_depth as u32, sample_step, unused: 0 };
         let kernel = Kernel { operation: Operation::ColumnStats, element: chunk.kind, arithmetic };
-        let bindings =
-            Bindings { output: gpu.binding(&records), non_finite: gpu.binding(&flag.0), ..bindings };
+        let row_factors = row_factors.as_ref().and_then(|factors| gpu.binding(factors));
+        let bindings = Bindings {
+            row_factors,
+            output: gpu.binding(&records),
+            non_finite: gpu.binding(&flag.0),
+            ..bindings
+        };
         gpu.dispatch(kernel, &params, bindings, slabs * groups_a_slab)?;
-        Ok(Self { arithmetic, shape, slab_depth, records: gpu.read_back(&records, bytes)? })
+        let weigh = |rows: std::ops::Range<usize>| {
+            weights.map_or((rows.len() as f64, 1.0), |weights| {
+                (total_weight(&weights[rows.clone()]), heaviest(&weights[rows]).1)
+            })
+        };
+        let slabs = steps(0..shape.rows, slab_depth).map(weigh).collect();
+        Ok(Self { arithmetic, columns: shape.columns, slabs, records: gpu.read_back(&records, bytes)? })
     }
 
     pub fn read(self) -> Result<ColumnStats> {
@@ -86,20 +115,25 @@ impl PendingStats {
     }
 
     fn read_as<T: Real>(self) -> Result<ColumnStats> {
-        let Shape { rows, columns } = self.shape;
+        let columns = self.columns;
         let (mut stats, mut slab) = (ColumnStats::empty(columns), ColumnStats::empty(columns));
         self.records.read(|values: &[T]| {
             let records = values.as_chunks::<4>().0.as_chunks::<FIELDS>().0;
-            for (rows, records) in steps(0..rows, self.slab_depth).zip(records.chunks(columns.div_ceil(4))) {
-                slab.summary.weight = rows.len() as f64;
+            for ((weight, largest), records) in
+                self.slabs.into_iter().zip(records.chunks(columns.div_ceil(4)))
+            {
+                if weight == 0.0 {
+                    continue;
+                }
+                slab.summary.weight = weight;
                 for (j, (column, centred_squares)) in
                     slab.summary.columns.iter_mut().zip(&mut slab.squares).enumerate()
                 {
                     let [scale, anchor, sum, squares, min, max] =
                         records[j / 4].map(|field| field[j % 4].widen::<f64>());
-                    let offset = sum / slab.summary.weight;
+                    let offset = sum * largest / weight;
                     *column = Column { mean: Mean::new(anchor / scale, offset / scale), min, max };
-                    *centred_squares = (squares - sum * offset).max(0.0) / (scale * scale);
+                    *centred_squares = (squares - sum * offset).max(0.0) * largest / (scale * scale);
                 }
                 stats.merge(&slab);
             }

@@ -67,8 +67,9 @@ impl<'a> Triangle<'a> {
         }
     }
 
-    /// Adds a chunk whose rows are the depth. `terms` covers the chunk's features.
-    pub fn add(&mut self, chunk: &Region, terms: &Lease) -> Result<()> {
+    /// Adds a chunk whose rows are the depth. `terms` covers the chunk's features, and `row_factors`
+    /// holds the roots of its rows' weights.
+    pub fn add(&mut self, chunk: &Region, terms: &Lease, row_factors: Option<&Lease>) -> Result<()> {
         let Self { gpu, arithmetic, features, lanes, tile, .. } = *self;
         let kernel =
             Kernel { operation: Operation::Covariance { tile, features }, element: chunk.kind, arithmetic };
@@ -77,7 +78,11 @@ impl<'a> Triangle<'a> {
             sum.add_slabs(chunk.shape.rows, slab_depth, tile.layers(), |depth, slabs, partials| {
                 let part = chunk.part(&Rect { rows: depth.clone(), columns: 0..lanes });
                 let (bindings, x) = part.bind_input(gpu);
-                let x = x.with_features_from(features, depth.start, 0);
+                let mut x = x.with_features_from(features, depth.start, 0);
+                if row_factors.is_some() {
+                    x.first_row_factor = depth.start as u32;
+                }
+                let row_factors = row_factors.and_then(|factors| gpu.binding(factors));
                 let params = Params {
                     x,
                     first_tile: tiles.start as u32,
@@ -85,8 +90,12 @@ impl<'a> Triangle<'a> {
                     slab_depth: slab_depth as u32,
                     unused: 0,
                 };
-                let bindings =
-                    Bindings { terms: gpu.binding(terms), output: gpu.binding(partials), ..bindings };
+                let bindings = Bindings {
+                    row_factors,
+                    terms: gpu.binding(terms),
+                    output: gpu.binding(partials),
+                    ..bindings
+                };
                 gpu.dispatch(kernel, &params, bindings, slabs * tiles.len())
             })?;
         }

@@ -18,18 +18,19 @@ use super::{
 };
 use crate::{GpuError, Result};
 
-/// Bindings 1 to 6, after the parameters.
+/// Bindings 1 to 7, after the parameters.
 #[derive(Default)]
 pub(super) struct Bindings<'a> {
     pub input: Option<BufferBinding<'a>>,
     pub quads: Option<BufferBinding<'a>>,
     pub terms: Option<BufferBinding<'a>>,
     pub weights: Option<BufferBinding<'a>>,
+    pub row_factors: Option<BufferBinding<'a>>,
     pub output: Option<BufferBinding<'a>>,
     pub non_finite: Option<BufferBinding<'a>>,
 }
 
-const FIRST_WRITTEN: u32 = 5;
+const FIRST_WRITTEN: u32 = 6;
 
 /// The timestamps of the dispatches so far.
 #[derive(Default)]
@@ -70,9 +71,17 @@ impl Gpu {
         self.submit(|encoder| {
             let uniform = self.small_buffer(params.len(), BufferUsages::UNIFORM | BufferUsages::COPY_DST);
             self.queue().write_buffer(&uniform, 0, params);
-            let Bindings { input, quads, terms, weights, output, non_finite } = bindings;
-            let listed =
-                [Some(uniform.as_entire_buffer_binding()), input, quads, terms, weights, output, non_finite];
+            let Bindings { input, quads, terms, weights, row_factors, output, non_finite } = bindings;
+            let listed = [
+                Some(uniform.as_entire_buffer_binding()),
+                input,
+                quads,
+                terms,
+                weights,
+                row_factors,
+                output,
+                non_finite,
+            ];
             let entries: Vec<_> = (0..)
                 .zip(listed)
                 .map(|(binding, listed)| {
@@ -162,7 +171,7 @@ impl Gpu {
 
     fn layout(&self) -> &wgpu::BindGroupLayout {
         self.context.layout.get_or_init(|| {
-            let entries = [0, 1, 2, 3, 4, 5, 6].map(|binding| {
+            let entries = [0, 1, 2, 3, 4, 5, 6, 7].map(|binding| {
                 let ty = match binding {
                     0 => wgpu::BufferBindingType::Uniform,
                     _ => wgpu::BufferBindingType::Storage { read_only: binding < FIRST_WRITTEN },

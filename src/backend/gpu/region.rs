@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Arithmetic, Kind, Shape, with_float},
+    data::{Arithmetic, Kind, Real, Shape, with_float},
     standardizer::Standardizer,
 };
 
@@ -29,6 +29,8 @@ pub(super) struct Region {
     pub column_stride: usize,
 }
 
+const NO_ROW_FACTORS: u32 = u32::MAX;
+
 /// The struct of the same name in `shaders/operand.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -40,7 +42,7 @@ pub(super) struct Operand {
     pub lanes: u32,
     pub is_aligned: u32,
     pub first_feature: u32,
-    pub unused: u32,
+    pub first_row_factor: u32,
 }
 
 impl Operand {
@@ -120,7 +122,7 @@ impl Region {
             lanes: columns as u32,
             is_aligned: is_aligned.into(),
             first_feature: 0,
-            unused: 0,
+            first_row_factor: NO_ROW_FACTORS,
         };
         let size = wgpu::BufferSize::new(span.len() as u64);
         (Some(BufferBinding { buffer: &self.lease.buffer, offset: span.start as u64, size }), operand)
@@ -132,6 +134,14 @@ impl Region {
         let quads = input.clone().filter(|_| operand.is_aligned != 0);
         (Bindings { input, quads, ..Bindings::default() }, operand)
     }
+}
+
+pub(super) fn upload_reals(
+    gpu: &Gpu,
+    arithmetic: Arithmetic,
+    values: impl Iterator<Item = f64>,
+) -> Result<Lease> {
+    with_float!(arithmetic, T => gpu.storage_with(bytemuck::cast_slice(&values.map(T::from_f64).collect::<Vec<T>>())))
 }
 
 /// The `feature_terms` of `shaders/operand.wgsl`.

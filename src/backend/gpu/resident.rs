@@ -35,6 +35,9 @@ pub struct GpuMatrix<E> {
 impl Gpu {
     /// Copies `x` to the device, for use in any number of fits and transforms.
     pub fn upload<X: Input>(&self, x: &X) -> Result<GpuMatrix<X::Element>> {
+        if x.weights().is_some() {
+            return Err(crate::Error::Unsupported("uploading weights; weigh the uploaded matrix instead"));
+        }
         Ok(GpuMatrix { resident: Resident::upload(self, x.source())?, element: PhantomData })
     }
 
@@ -84,7 +87,7 @@ impl<E: Element> GpuMatrix<E> {
     pub fn download(&self) -> Result<DMatrix<E::Score>> {
         let (rows, columns) = self.shape();
         let mut matrix = zeros::<E::Score>(rows, columns)?;
-        let downloaded = self.resident.download()?;
+        let downloaded = self.resident.download(0..rows)?;
         let mut to = as_faer_mut(&mut matrix);
         with_matrix!(downloaded.cells(), from => faer::zip!(&mut to, from).for_each(|faer::unzip!(to, from)| *to = crate::data::Stored::widen(*from)));
         Ok(matrix)
@@ -127,7 +130,7 @@ pub struct Resident {
 impl Resident {
     fn upload(gpu: &Gpu, source: Source<'_>) -> Result<Self> {
         let Source::Host(cells) = source else {
-            return Err(GpuError::Refused("the matrix is on a GPU already".into()).into());
+            return Err(GpuError::Refused("only a dense matrix on the host can be uploaded".into()).into());
         };
         gpu.check_can_hold(cells.kind())?;
         let mut resident =
@@ -163,16 +166,18 @@ impl Resident {
         self.pieces.0.first().is_some_and(|(_, region)| region.is_column_major())
     }
 
-    /// The values as floats, NaN and all.
-    pub(crate) fn download(&self) -> Result<Owned> {
-        let (gpu, arithmetic) = (&self.gpu, Arithmetic::of(self.kind));
-        let mut owned = Owned::zeros(arithmetic.kind(), self.shape, false)?;
-        for rect in self.cut(arithmetic.kind(), 1) {
+    /// Some rows, as floats, NaN and all.
+    pub(crate) fn download(&self, rows: std::ops::Range<usize>) -> Result<Owned> {
+        let (gpu, arithmetic, wanted) =
+            (&self.gpu, Arithmetic::of(self.kind), Rect { rows, columns: 0..self.shape.columns });
+        let mut owned = Owned::zeros(arithmetic.kind(), wanted.shape(), false)?;
+        for rect in self.cut(arithmetic.kind(), 1).iter().filter_map(|rect| rect.intersection(&wanted)) {
+            let within = rect.within(&wanted);
             let (shape, packed) = (rect.shape(), self.gather(&rect, false)?);
             let readback = gpu.read_back(&packed.lease, shape.rows * shape.columns * packed.kind.bytes())?;
             with_float!(arithmetic, T => readback.read(|values: &[T]| {
                 let values = MatRef::from_row_major_slice(values, shape.rows, shape.columns);
-                owned.values_mut::<T>().get_mut(rect.rows, rect.columns).copy_from(values);
+                owned.values_mut::<T>().get_mut(within.rows, within.columns).copy_from(values);
                 Ok(())
             }))?;
         }

@@ -12,14 +12,15 @@ use super::{
     project::Projection,
     readback::NonFiniteFlag,
     rect::{Axis, Rect},
-    region::{Region, upload_terms},
+    region::{Region, upload_reals, upload_terms},
     sink,
     standardize::standardize,
 };
 use crate::{
     Error, GpuError, Result,
     backend::{AffineMap, Engine, FeatureAxis, cpu::Cpu},
-    data::{Arithmetic, CellsMut, Destination, Kind, Source},
+    data::{Arithmetic, CellsMut, Destination, Kind, Source, Table, heaviest},
+    dataset::Dataset,
     moments::{ColumnStats, Mean, Moments, Summary},
     standardizer::{Standardizer, reciprocal},
 };
@@ -34,8 +35,8 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(gpu: Gpu, source: Source<'a>, passes: usize) -> Self {
-        Self { chunks: Chunks::new(gpu, source, passes), arithmetic: Arithmetic::F32 }
+    pub fn new(gpu: Gpu, data: Dataset<'a>, passes: usize) -> Self {
+        Self { chunks: Chunks::new(gpu, data, passes), arithmetic: Arithmetic::F32 }
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -52,7 +53,7 @@ impl<'a> Session<'a> {
         mut task: impl FnMut(&dyn Engine) -> Result<R>,
     ) -> Result<R> {
         // Only the host can centre f64 values before it rounds them.
-        self.arithmetic = match self.chunks.source {
+        self.arithmetic = match self.chunks.data.source() {
             Source::Device(resident) if resident.kind() == Kind::F64 => Arithmetic::F64,
             _ => arithmetic,
         };
@@ -65,14 +66,15 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// The CPU's view of f64 data that reaches the GPU as f32.
-    fn narrowed(&self) -> Option<Cpu<'a>> {
-        match self.chunks.source {
-            Source::Host(x) if x.kind() == Kind::F64 && self.arithmetic == Arithmetic::F32 => {
-                Some(Cpu { x, arithmetic: Arithmetic::F64 })
-            }
-            _ => None,
-        }
+    /// The CPU's view of f64 values, or fills of holes, that reach the GPU as f32.
+    fn narrowed(&self) -> Option<Cpu<'_>> {
+        let data = &self.chunks.data;
+        let narrows = |x: &Table<'_>| {
+            (x.cells.kind() == Kind::F64 || x.has_overlay()) && self.arithmetic == Arithmetic::F32
+        };
+        data.table()
+            .filter(narrows)
+            .map(|x| Cpu { weights: data.weights.as_deref(), ..Cpu::plain(x, Arithmetic::F64) })
     }
 
     /// What is left for the kernels to do of `wanted`. The first call settles how data is narrowed.
@@ -93,57 +95,80 @@ impl<'a> Session<'a> {
         wanted.iter().zip(&*done).map(remaining).collect()
     }
 
-    /// The statistics of chunks that were cut across `axis`.
+    fn loaded<'r>(&'r self, rects: &'r [Rect]) -> impl Iterator<Item = Result<Region>> + 'r {
+        rects.iter().map(|rect| self.chunks.load(rect))
+    }
+
+    /// The statistics of the `chunks` at `rects`.
     fn stats_of(
         &self,
+        rects: &[Rect],
         chunks: impl Iterator<Item = Result<Region>>,
-        axis: Axis,
         anchor: Anchor,
     ) -> Result<ColumnStats> {
         let flag = NonFiniteFlag::new(self.gpu())?;
-        let start =
-            |chunk: Result<Region>| PendingStats::start(self.gpu(), self.arithmetic, &chunk?, anchor, &flag);
-        let pending = chunks.map(start).collect::<Result<Vec<_>>>()?;
+        let start = |(rect, chunk): (&Rect, Result<Region>)| {
+            PendingStats::start(
+                self.gpu(),
+                self.arithmetic,
+                &chunk?,
+                self.chunks.weights_of(rect),
+                anchor,
+                &flag,
+            )
+        };
+        let pending = rects.iter().zip(chunks).map(start).collect::<Result<Vec<_>>>()?;
         flag.check(self.gpu())?;
         let mut stats = ColumnStats::empty(0);
-        for pending in pending {
-            match axis {
-                Axis::Rows if stats.summary.weight > 0.0 => stats.merge(&pending.read()?),
-                _ => stats.append(pending.read()?),
+        for (rect, pending) in rects.iter().zip(pending) {
+            if rect.rows == rects[0].rows {
+                stats.append(pending.read()?)
+            } else {
+                stats.merge(&pending.read()?)
             }
         }
-        if stats.summary.columns.iter().all(|column| column.mean.anchor.is_finite()) {
-            Ok(stats)
-        } else {
-            Err(Error::OutOfRange)
-        }
+        let is_finite = stats.summary.columns.iter().all(|column| column.mean.anchor.is_finite());
+        if is_finite { Ok(stats) } else { Err(Error::OutOfRange) }
     }
 
     /// Centres some chunks of rows on their own mean, and starts their product.
     fn start_moments(&self, rects: &[Rect]) -> Result<PendingMoments> {
-        let chunks = rects.iter().map(|rect| self.chunks.load(rect)).collect::<Result<Vec<_>>>()?;
-        let stats = |anchor| self.stats_of(chunks.iter().cloned().map(Ok), Axis::Rows, anchor);
-        let summary = match stats(Anchor::Sampled) {
+        let chunks = self.loaded(rects).collect::<Result<Vec<_>>>()?;
+        let stats = |anchor| self.stats_of(rects, chunks.iter().cloned().map(Ok), anchor);
+        let stats = match stats(Anchor::Sampled) {
             Err(Error::OutOfRange) => stats(Anchor::Exact),
             stats => stats,
         };
-        self.start_product(summary?.summary, chunks.into_iter().map(Ok))
+        self.start_product(stats?.summary, rects, chunks.into_iter().map(Ok))
     }
 
     fn start_product(
         &self,
         summary: Summary,
+        rects: &[Rect],
         chunks: impl Iterator<Item = Result<Region>>,
     ) -> Result<PendingMoments> {
         let standardizers = Standardizer::to_unit_range(&summary);
         let terms = upload_terms(self.gpu(), &self.remaining(&standardizers), self.arithmetic)?;
+        let weights = rects.iter().filter_map(|rect| self.chunks.weights_of(rect));
+        let largest = weights.map(|weights| heaviest(weights).1).reduce(f64::max).unwrap_or(1.0);
         let mut triangle =
             Triangle::new(self.gpu(), self.arithmetic, FeatureAxis::Lanes, standardizers.len());
-        for chunk in chunks {
-            triangle.add(&chunk?, &terms)?;
+        for (rect, chunk) in rects.iter().zip(chunks) {
+            let roots = |weights: &[f64]| {
+                upload_reals(
+                    self.gpu(),
+                    self.arithmetic,
+                    weights.iter().map(|weight| (weight * reciprocal(largest)).sqrt()),
+                )
+            };
+            triangle.add(&chunk?, &terms, self.chunks.weights_of(rect).map(roots).transpose()?.as_ref())?;
         }
-        let factors = standardizers.iter().map(|standardizer| reciprocal(standardizer.gain)).collect();
-        Ok(PendingMoments { summary, factors, triangle: triangle.finish()? })
+        Ok(PendingMoments {
+            summary,
+            factors: Standardizer::undoing(&standardizers, largest),
+            triangle: triangle.finish()?,
+        })
     }
 
     fn map(
@@ -192,15 +217,15 @@ impl Engine for Session<'_> {
         if let Some(cpu) = self.narrowed() {
             return cpu.column_stats();
         }
-        let axis = self.chunks.shape().long_axis();
-        self.stats_of(self.chunks.rects(axis).iter().map(|rect| self.chunks.load(rect)), axis, Anchor::Exact)
+        let rects = self.chunks.rects(self.chunks.shape().long_axis());
+        self.stats_of(&rects, self.loaded(&rects), Anchor::Exact)
     }
 
     fn moments(&self) -> Result<Moments> {
         let rects = self.chunks.rects(Axis::Rows);
         if let Some(cpu) = self.narrowed() {
             return self
-                .start_product(cpu.column_stats()?.summary, rects.iter().map(|rect| self.chunks.load(rect)))?
+                .start_product(cpu.column_stats()?.summary, &rects, self.loaded(&rects))?
                 .merged_with(None);
         }
         // A batch ends with a d×d readback, which only many rows repay.
@@ -221,7 +246,7 @@ impl Engine for Session<'_> {
         let mut triangle = Triangle::new(self.gpu(), self.arithmetic, FeatureAxis::Depth, rows);
         for rect in self.chunks.rects(Axis::Columns) {
             let terms = upload_terms(self.gpu(), &standardizers[rect.columns.clone()], self.arithmetic)?;
-            triangle.add(&self.chunks.load(&rect)?.transposed(), &terms)?;
+            triangle.add(&self.chunks.load(&rect)?.transposed(), &terms, None)?;
         }
         triangle.finish()?.read(&vec![1.0; rows])
     }

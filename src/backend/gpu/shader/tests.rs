@@ -87,7 +87,7 @@ fn the_parameters_lie_alike_in_rust_and_wgsl() {
         if kernel.operation != Operation::Reduce {
             assert_eq!(
                 layout_of(&module, "Operand"),
-                layout!(Operand: offset depth_stride lane_stride depth lanes is_aligned first_feature unused)
+                layout!(Operand: offset depth_stride lane_stride depth lanes is_aligned first_feature first_row_factor)
             );
         }
     }

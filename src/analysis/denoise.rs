@@ -1,0 +1,31 @@
+//! Rows rebuilt from the kept components alone.
+
+use nalgebra::DMatrix;
+
+use crate::{Input, Model, Result, Score};
+
+/// Both in the original units.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reconstruction<F: nalgebra::Scalar> {
+    /// n×d, with any holes filled.
+    pub rows: DMatrix<F>,
+    /// For each row, the sum of the squared differences from its observed values.
+    pub squared_errors: Vec<f64>,
+}
+
+impl Model {
+    /// `x` without what the discarded components add. With [`Keep::Denoise`](crate::Keep::Denoise)
+    /// that is mostly noise.
+    pub fn reconstruct<X: Input>(&self, x: &X) -> Result<Reconstruction<Score<X>>> {
+        let scale = self.scale();
+        let errors = self.per_row(x.source(), 1, &|row, result| {
+            result[0] =
+                row.residual.iter().zip(&scale).map(|(residual, scale)| (residual * scale).powi(2)).sum();
+        })?;
+        Ok(Reconstruction {
+            rows: self.inverse_transform(&self.transform(x)?)?,
+            squared_errors: errors.data.into(),
+        })
+    }
+}

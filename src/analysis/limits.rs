@@ -1,0 +1,108 @@
+//! The values of T² and Q that a normal row stays under, at some confidence.
+
+use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor, Normal};
+
+use crate::{Error, Input, Model, Result};
+
+/// A row above either limit raises an alarm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// For [`RowStatistics::hotelling_t2`](crate::RowStatistics::hotelling_t2).
+    pub hotelling_t2: f64,
+    /// For [`RowStatistics::q_residuals`](crate::RowStatistics::q_residuals).
+    pub q_residuals: f64,
+}
+
+impl Model {
+    /// [`Model::t2_limit`] and [`Model::q_limit`], which hold for independent, normal rows.
+    pub fn limits(&self, confidence: f64) -> Result<Limits> {
+        Ok(Limits { hotelling_t2: self.t2_limit(confidence)?, q_residuals: self.q_limit(confidence)? })
+    }
+
+    /// For a new row: k(n² − 1)/(n(n − k)) times a quantile of F(k, n − k), with k the rank.
+    pub fn t2_limit(&self, confidence: f64) -> Result<f64> {
+        check_confidence(confidence)?;
+        let (k, n) = (self.rank() as f64, self.total_weight());
+        let f = FisherSnedecor::new(k, n - k)
+            .map_err(|_| Error::Singular("a T² limit needs some variance, and more rows than components"))?;
+        // statrs loses digits with very many degrees of freedom, where F has become χ²/k.
+        let quantile =
+            if n - k < 1e6 { quantile_of(&f, confidence) } else { chi_squared_quantile(k, confidence) / k };
+        Ok(k * (n * n - 1.0) / (n * (n - k)) * quantile)
+    }
+
+    /// Jackson and Mudholkar's limit. It needs [`Model::spectrum`], and is infinite if no variance
+    /// was discarded, since Q is then nothing but rounding error.
+    pub fn q_limit(&self, confidence: f64) -> Result<f64> {
+        check_confidence(confidence)?;
+        let discarded =
+            &self.spectrum().ok_or(Error::NoSpectrum(", or use `calibrated_limits`"))?[self.n_components()..];
+        let Some(&unit) = discarded.first().filter(|&&largest| largest > 0.0) else {
+            return Ok(f64::INFINITY);
+        };
+        let theta =
+            [1, 2, 3].map(|power| discarded.iter().map(|variance| (variance / unit).powi(power)).sum());
+        Ok(unit * jackson_mudholkar(theta, confidence))
+    }
+
+    /// Limits from held-out `normal` rows, which assume no distribution: the value at rank
+    /// ⌈confidence·(n + 1)⌉ among theirs. Each row counts once, whatever its weight.
+    pub fn calibrated_limits(&self, normal: &impl Input, confidence: f64) -> Result<Limits> {
+        check_confidence(confidence)?;
+        let statistics = self.row_statistics(normal)?;
+        let limit = |mut values: Vec<f64>| {
+            values.retain(|value| !value.is_nan());
+            // Without the nudge, 0.07·100 would round up to rank 8.
+            let at_least = |value: f64| (value - 1e-9).ceil().max(1.0) as usize;
+            match at_least(confidence * (values.len() + 1) as f64) {
+                rank if rank <= values.len() => {
+                    Ok(*values.select_nth_unstable_by(rank - 1, f64::total_cmp).1)
+                }
+                _ => Err(Error::TooFewToCalibrate {
+                    confidence,
+                    needed: at_least(confidence / (1.0 - confidence)),
+                    rows: values.len(),
+                }),
+            }
+        };
+        Ok(Limits {
+            hotelling_t2: limit(statistics.hotelling_t2)?,
+            q_residuals: limit(statistics.q_residuals)?,
+        })
+    }
+}
+
+fn check_confidence(confidence: f64) -> Result<()> {
+    if confidence > 0.0 && confidence < 1.0 { Ok(()) } else { Err(Error::BadConfidence(confidence)) }
+}
+
+/// By bisection on the logarithm, which no tail can send astray.
+fn quantile_of(distribution: &impl ContinuousCDF<f64, f64>, confidence: f64) -> f64 {
+    let (mut low, mut high) = (-200.0_f64, 200.0_f64);
+    for _ in 0..64 {
+        let middle = low.midpoint(high);
+        if distribution.sf(middle.exp()) > 1.0 - confidence { low = middle } else { high = middle }
+    }
+    high.exp()
+}
+
+fn chi_squared_quantile(freedom: f64, confidence: f64) -> f64 {
+    quantile_of(&ChiSquared::new(freedom).expect("the degrees of freedom are positive"), confidence)
+}
+
+/// θₚ is the sum of the p-th powers of the discarded variances, and (Q/θ₁)^h₀ is about normal.
+///
+/// The usual formula takes |h₀|, which gives the wrong tail when h₀ is negative, and divides by h₀.
+fn jackson_mudholkar([theta_1, theta_2, theta_3]: [f64; 3], confidence: f64) -> f64 {
+    let h0 = 1.0 - 2.0 * theta_1 * theta_3 / (3.0 * theta_2 * theta_2);
+    let step = (Normal::standard().inverse_cdf(confidence) * (2.0 * theta_2).sqrt()
+        + theta_2 * (h0 - 1.0) / theta_1)
+        / theta_1;
+    if h0 > 0.0 && h0 * step > -1.0 {
+        return theta_1 * ((h0 * step).ln_1p() / h0).exp();
+    }
+    // Here no power of Q is near normal. Pearson's shifted χ² matches the same three moments.
+    let freedom = theta_2.powi(3) / theta_3.powi(2);
+    (theta_1 + theta_3 / theta_2 * (chi_squared_quantile(freedom, confidence) - freedom)).max(0.0)
+}

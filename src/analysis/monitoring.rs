@@ -1,0 +1,69 @@
+//! How far a row lies from the training data: within the components, and away from them.
+
+use nalgebra::DMatrix;
+
+use super::rows::{Row, sum_of_squares};
+use crate::{Input, Model, Result};
+
+/// One value a row.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RowStatistics {
+    /// Hotelling's T²: the sum of each squared score over its component's variance.
+    pub hotelling_t2: Vec<f64>,
+    /// The Q residual: the squared distance from the components that have variance.
+    pub q_residuals: Vec<f64>,
+}
+
+/// n×d: what each variable adds to a row's statistic. A row sums to that statistic.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Contributions {
+    /// zⱼ·Σ wⱼ·score/variance, over the components. It is negative for a variable that pulls the
+    /// row back toward the mean.
+    pub hotelling_t2: DMatrix<f64>,
+    /// The variable's squared residual.
+    pub q_residuals: DMatrix<f64>,
+}
+
+impl Model {
+    /// T² and Q for each row of `x`. Compare them with [`Model::limits`].
+    pub fn row_statistics(&self, x: &impl Input) -> Result<RowStatistics> {
+        let statistics = self.per_row(x.source(), 2, &|row, results| {
+            results.copy_from_slice(&[self.t2_of(row), sum_of_squares(row.residual)])
+        })?;
+        let (t2, q) = statistics.as_slice().split_at(statistics.nrows());
+        Ok(RowStatistics { hotelling_t2: t2.to_vec(), q_residuals: q.to_vec() })
+    }
+
+    /// Which variables are behind each row's T² and Q. The results are as large as `x`, so pass
+    /// just the rows that raised an alarm.
+    pub fn alarm_contributions(&self, x: &impl Input) -> Result<Contributions> {
+        let (d, variances) = (self.n_features(), self.explained_variance());
+        let both = self.per_row(x.source(), 2 * d, &|row, results| {
+            for (j, weights) in self.components().column_iter().enumerate() {
+                let pull: f64 = row
+                    .scores
+                    .iter()
+                    .zip(variances)
+                    .zip(&weights)
+                    .map(|((score, variance), weight)| weight * score / variance)
+                    .sum();
+                (results[j], results[d + j]) =
+                    ((row.fitted[j] + row.residual[j]) * pull, row.residual[j].powi(2));
+            }
+        })?;
+        Ok(Contributions {
+            hotelling_t2: both.columns(0, d).into_owned(),
+            q_residuals: both.columns(d, d).into_owned(),
+        })
+    }
+
+    pub(super) fn t2_of(&self, row: &Row<'_>) -> f64 {
+        row.scores
+            .iter()
+            .zip(self.explained_variance())
+            .map(|(score, variance)| score * score / variance)
+            .sum()
+    }
+}

@@ -1,0 +1,54 @@
+//! What the components mean, in FactoMineR's terms.
+
+use nalgebra::DMatrix;
+
+use super::rows::sum_of_squares;
+use crate::{Input, Model, Result, standardizer::reciprocal};
+
+impl Model {
+    /// d×k: the correlation of each variable with each component, or 0 for a constant variable.
+    pub fn correlations(&self) -> DMatrix<f64> {
+        self.loadings().map_with_location(|j, _, loading| {
+            (loading * reciprocal(self.features()[j].variance.sqrt())).clamp(-1.0, 1.0)
+        })
+    }
+
+    /// d×k: the share of each variable's variance that each component explains.
+    pub fn variable_cos2(&self) -> DMatrix<f64> {
+        self.correlations().map(|correlation| correlation * correlation)
+    }
+
+    /// d×k: the percentage of each component that each variable makes up.
+    pub fn variable_contributions(&self) -> DMatrix<f64> {
+        self.components().transpose().map(|weight| 100.0 * weight * weight)
+    }
+
+    /// n×k: the share of each row's squared distance from the mean that each component explains.
+    pub fn row_cos2(&self, x: &impl Input) -> Result<DMatrix<f64>> {
+        self.per_row(x.source(), self.n_components(), &|row, results| {
+            let share = reciprocal(sum_of_squares(row.scores) + sum_of_squares(row.residual));
+            results.fill(0.0);
+            results.iter_mut().zip(row.scores).for_each(|(result, score)| *result = score * score * share);
+        })
+    }
+
+    /// n×k: the percentage of each component's variance that each training row, with its weight,
+    /// makes up.
+    pub fn row_contributions(&self, x: &impl Input) -> Result<DMatrix<f64>> {
+        let percent = 100.0 / (self.total_weight() - 1.0);
+        let contributions = self.per_row(x.source(), self.n_components(), &|row, results| {
+            results.fill(0.0);
+            for ((result, score), variance) in
+                results.iter_mut().zip(row.scores).zip(self.explained_variance())
+            {
+                *result = percent * score * score / variance;
+            }
+        })?;
+        Ok(match x.weights() {
+            Some(weights) => {
+                contributions.map_with_location(|row, _, contribution| contribution * weights[row])
+            }
+            None => contributions,
+        })
+    }
+}

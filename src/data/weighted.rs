@@ -1,0 +1,60 @@
+//! Rows with weights.
+
+use super::{Input, Readable, Source};
+use crate::{Error, Result, error::check_len};
+
+/// Any input, with a weight for each row. Weights are frequencies: a weight of 3 counts as the row
+/// repeated three times, and variances divide by Σw − 1. Transforms ignore them.
+#[derive(Debug)]
+pub struct Weighted<'a, X> {
+    x: &'a X,
+    weights: &'a [f64],
+}
+
+/// With the largest spreads, sums of squares still fit f64.
+const LARGEST_WEIGHT: f64 = 1e18;
+
+impl<'a, X: Input> Weighted<'a, X> {
+    /// Fails unless each row has a weight from 0 to 1e18.
+    pub fn new(x: &'a X, weights: &'a [f64]) -> Result<Self> {
+        if x.weights().is_some() {
+            return Err(Error::Unsupported("weighting rows twice; multiply the weights instead"));
+        }
+        check_len("weights", x.source().shape().rows, weights.len())?;
+        match weights.iter().position(|weight| !(0.0..=LARGEST_WEIGHT).contains(weight)) {
+            Some(row) => Err(Error::BadWeight { row, weight: weights[row] }),
+            None => Ok(Self { x, weights }),
+        }
+    }
+}
+
+impl<X: Input> Input for Weighted<'_, X> {
+    type Element = X::Element;
+}
+
+impl<X: Input> Readable for Weighted<'_, X> {
+    fn source(&self) -> Source<'_> {
+        self.x.source()
+    }
+
+    fn weights(&self) -> Option<&[f64]> {
+        Some(self.weights)
+    }
+}
+
+/// The first of the largest weights, and where it is.
+pub fn heaviest(weights: &[f64]) -> (usize, f64) {
+    weights
+        .iter()
+        .copied()
+        .enumerate()
+        .fold((0, 0.0), |heaviest, next| if next.1 > heaviest.1 { next } else { heaviest })
+}
+
+/// A pairwise sum, which stays accurate for any number of weights.
+pub fn total_weight(weights: &[f64]) -> f64 {
+    match weights.split_at(weights.len() / 2) {
+        (first, second) if weights.len() > 64 => total_weight(first) + total_weight(second),
+        _ => weights.iter().sum(),
+    }
+}

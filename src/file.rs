@@ -1,0 +1,132 @@
+//! Our files: f64 tensors in safetensors, under a JSON header. `docs/file-format.md` has the rest.
+
+use std::{collections::HashMap, fs, io, io::Write, path::Path};
+
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Error, Result};
+
+const VERSION: u64 = 1;
+/// The entry of the safetensors metadata that holds the header.
+const KEY: &str = "wgpca";
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<H> {
+    kind: String,
+    version: u64,
+    #[serde(flatten)]
+    header: H,
+}
+
+/// A name, a shape, and the values with the last index running fastest.
+pub(crate) type Tensor = (&'static str, Vec<usize>, Vec<f64>);
+
+pub(crate) fn vector(name: &'static str, values: impl IntoIterator<Item = f64>) -> Tensor {
+    let values: Vec<f64> = values.into_iter().collect();
+    (name, vec![values.len()], values)
+}
+
+pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor>) -> Result<Vec<u8>> {
+    let header =
+        serde_json::to_string(&Envelope { kind: kind.into(), version: VERSION, header }).map_err(bad)?;
+    tensors
+        .iter_mut()
+        .flat_map(|tensor| &mut tensor.2)
+        .for_each(|value| *value = f64::from_bits(value.to_bits().to_le()));
+    let views = tensors.iter().map(|(name, shape, values)| {
+        Ok((name, TensorView::new(Dtype::F64, shape.clone(), bytemuck::cast_slice(values))?))
+    });
+    let views: Vec<_> = views.collect::<Result<_, safetensors::SafeTensorError>>().map_err(bad)?;
+    safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(bad)
+}
+
+pub(crate) struct Tensors<'a>(SafeTensors<'a>);
+
+pub(crate) fn decode<'a, H: DeserializeOwned>(kind: &str, bytes: &'a [u8]) -> Result<(H, Tensors<'a>)> {
+    let (_, metadata) = SafeTensors::read_metadata(bytes)
+        .map_err(|error| bad(format!("it is cut short, or not safetensors ({error})")))?;
+    let json = metadata
+        .metadata()
+        .as_ref()
+        .and_then(|entries| entries.get(KEY))
+        .ok_or_else(|| bad("wgpca did not write it"))?;
+    // A newer header may not parse, so its version is read first.
+    let envelope: Envelope<HashMap<String, serde::de::IgnoredAny>> =
+        serde_json::from_str(json).map_err(bad)?;
+    if envelope.version > VERSION {
+        return Err(Error::NewerFile { found: envelope.version, known: VERSION });
+    }
+    require(envelope.version > 0, "its version is 0")?;
+    require(envelope.kind == kind, &format!("it holds a {}, not a {kind}", envelope.kind))?;
+    let envelope: Envelope<H> = serde_json::from_str(json).map_err(bad)?;
+    Ok((envelope.header, Tensors(SafeTensors::deserialize(bytes).map_err(bad)?)))
+}
+
+impl Tensors<'_> {
+    pub fn shape<const RANK: usize>(&self, name: &str) -> Result<[usize; RANK]> {
+        self.0
+            .tensor(name)
+            .map_err(bad)?
+            .shape()
+            .try_into()
+            .map_err(|_| bad(format!("`{name}` must have {RANK} dimensions")))
+    }
+
+    /// The values of a tensor, which must have this shape and be finite.
+    pub fn get(&self, name: &str, shape: &[usize]) -> Result<Vec<f64>> {
+        let tensor = self.0.tensor(name).map_err(bad)?;
+        require(
+            tensor.dtype() == Dtype::F64 && tensor.shape() == shape,
+            &format!("`{name}` must be F64 with the shape {shape:?}"),
+        )?;
+        let values: Vec<f64> =
+            tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect();
+        require(
+            values.iter().all(|value| value.is_finite()),
+            &format!("`{name}` holds a NaN or an infinity"),
+        )?;
+        Ok(values)
+    }
+}
+
+pub(crate) fn bad(why: impl ToString) -> Error {
+    Error::BadFile(why.to_string())
+}
+
+pub(crate) fn require(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(bad(otherwise)) }
+}
+
+fn at(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error::Io { path: path.into(), kind: error.kind(), message: error.to_string() }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    // A device or a pipe might never end.
+    match fs::metadata(path).map_err(at(path))?.is_file() {
+        true => fs::read(path).map_err(at(path)),
+        false => Err(at(path)(io::Error::other("not a regular file"))),
+    }
+}
+
+/// Writes beside `path` and then renames, so that a reader or a crash sees the old file or the new.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let replace = || {
+        // An earlier file keeps its permissions, and a link to it stays a link.
+        let (path, earlier) =
+            (fs::canonicalize(path).unwrap_or_else(|_| path.into()), fs::metadata(path).ok());
+        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+            return Err(io::Error::other("not a regular file"));
+        }
+        let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let mut file = tempfile::Builder::new().make_in(directory, |path| fs::File::create_new(path))?;
+        if let Some(earlier) = earlier {
+            file.as_file().set_permissions(earlier.permissions())?;
+        }
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    replace().map_err(at(path))
+}

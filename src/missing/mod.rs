@@ -1,0 +1,135 @@
+//! Missing values: dropping their rows, and filling them with means or from a model.
+
+mod holes;
+mod incomplete_rows;
+
+use std::sync::Arc;
+
+pub(crate) use holes::Holes;
+pub(crate) use incomplete_rows::IncompleteRows;
+
+use crate::{
+    Error, Keep, Missing, Model, Result,
+    backend::{Engine, cpu::Cpu},
+    data::{Arithmetic, Cells, Source, Table},
+    dataset::Dataset,
+    options::Options,
+};
+
+const MOST_ITERATIONS: usize = 500;
+/// The change in a model, from one iteration to the next, at which it has converged.
+const TOLERANCE: f64 = 1e-6;
+
+/// How the fit under [`Missing::Em`] ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Convergence {
+    /// The refits after the first: at most 500.
+    pub iterations: usize,
+    /// Whether the model had stopped changing.
+    pub converged: bool,
+}
+
+impl Dataset<'_> {
+    /// Gives incomplete rows no weight, or fills their holes with the means of what was observed.
+    /// Returns the columns in which nothing was, whose holes get 0.
+    pub fn settle_holes(&mut self, missing: Missing) -> Result<Vec<usize>> {
+        let Some(mut holes) = self.find_holes(missing)? else { return Ok(Vec::new()) };
+        let Source::Host(cells) = self.source() else { unreachable!("holes are found on the host") };
+        let (mut fills, unobserved) = observed_values(cells, self.weights.as_deref());
+        holes.fill_columns(&fills);
+        if missing == Missing::Drop {
+            let rows = self.shape().rows;
+            let weights = self.weights.get_or_insert_with(|| vec![1.0; rows].into()).to_mut();
+            holes.rows().for_each(|row| weights[row] = 0.0);
+        } else {
+            move_to_observed_means(&mut fills, cells, self.weights.as_deref(), &holes)?;
+            holes.fill_columns(&fills);
+        }
+        self.holes = Some(Arc::new(holes));
+        Ok(unobserved)
+    }
+
+    /// Fills the holes with what `model` expects of them, given the rest of their rows.
+    pub fn fill_from(&mut self, model: &Model) {
+        let Some(mut holes) = self.holes.take() else { return };
+        if let Source::Host(cells) = self.source() {
+            Arc::make_mut(&mut holes).fills = IncompleteRows::expecting(model).fills(cells, &holes);
+        }
+        self.holes = Some(holes);
+    }
+}
+
+/// Each column's first observed value, and the columns that have none.
+fn observed_values(cells: Cells<'_>, weights: Option<&[f64]>) -> (Vec<f64>, Vec<usize>) {
+    let counted = (0..cells.shape().rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
+    let first = |column| counted.clone().map(|row| cells.get(row, column)).find(|value| !value.is_nan());
+    let firsts: Vec<Option<f64>> = (0..cells.shape().columns).map(first).collect();
+    (
+        firsts.iter().map(|first| first.unwrap_or(0.0)).collect(),
+        (0..firsts.len()).filter(|&column| firsts[column].is_none()).collect(),
+    )
+}
+
+/// The holes, filled with `fills`, pull each mean toward its fill by their share of the weight.
+fn move_to_observed_means(
+    fills: &mut [f64],
+    cells: Cells<'_>,
+    weights: Option<&[f64]>,
+    holes: &Holes,
+) -> Result<()> {
+    let x = Table::new(cells, Some(holes.compressed()));
+    let summary = Cpu { weights, ..Cpu::plain(x, Arithmetic::F64) }.column_stats()?.summary;
+    let mut observed = vec![summary.weight; fills.len()];
+    holes
+        .compressed()
+        .for_each(|row, column, _| observed[column] -= weights.map_or(1.0, |weights| weights[row]));
+    for ((fill, column), observed) in fills.iter_mut().zip(&summary.columns).zip(observed) {
+        if column.min < column.max {
+            let mean =
+                *fill + ((column.mean.anchor - *fill) + column.mean.offset) * summary.weight / observed;
+            *fill = mean.max(column.min).min(column.max);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_observed(unobserved: &[usize]) -> Result<()> {
+    unobserved.first().map_or(Ok(()), |&column| Err(Error::NothingObserved { column }))
+}
+
+/// Refits, with the holes filled from the model before, until the model stands still.
+pub(crate) fn iterate<E>(
+    mut model: Model,
+    mut refit: impl FnMut(&Options, &Model) -> Result<Model, E>,
+) -> Result<Model, E> {
+    // A rule for k could go back and forth for ever, so it is applied only to the first fit.
+    let whole_spectrum = model.options.whole_spectrum || model.options.keep.is_rule();
+    let options =
+        Options { keep: Keep::Count(model.n_components()), whole_spectrum, ..model.options.clone() };
+    let mut convergence = Convergence { iterations: 0, converged: false };
+    while !convergence.converged && convergence.iterations < MOST_ITERATIONS {
+        let next = refit(&options, &model)?;
+        convergence = Convergence {
+            iterations: convergence.iterations + 1,
+            converged: change(&model, &next) <= TOLERANCE,
+        };
+        model = next;
+    }
+    Ok(model.with_convergence(convergence))
+}
+
+/// The largest relative change in a mean, in a scale, or in the covariance that the components explain.
+fn change(before: &Model, after: &Model) -> f64 {
+    let features = before.features().iter().zip(after.features()).filter(|(_, after)| after.variance > 0.0);
+    let of_features = features.fold(0.0, |largest: f64, (before, after)| {
+        let of_mean = after.mean.minus(before.mean) / (after.scale * after.variance.sqrt());
+        largest.max(of_mean.abs()).max((before.scale / after.scale - 1.0).abs())
+    });
+    // ‖AAᵀ − BBᵀ‖ for the loadings A and B, without any d×d matrix.
+    let unit = crate::standardizer::reciprocal(after.explained_variance()[0].sqrt());
+    let (a, b) = (before.loadings() * unit, after.loadings() * unit);
+    let squared =
+        a.tr_mul(&a).norm_squared() + b.tr_mul(&b).norm_squared() - 2.0 * a.tr_mul(&b).norm_squared();
+    of_features.max((squared.max(0.0) / b.tr_mul(&b).norm_squared().max(1.0)).sqrt())
+}

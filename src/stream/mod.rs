@@ -1,0 +1,216 @@
+//! Fitting rows that arrive in batches.
+
+mod file;
+mod gather;
+mod partial;
+mod reduce;
+
+use gather::Gathered;
+use partial::Partial;
+use reduce::Reducer;
+
+use crate::{
+    Error, Input, Missing, Model, Pca, Result,
+    backend::Place,
+    data::{Cells, Source},
+    dataset::{Dataset, Sample},
+    missing::iterate,
+    options::Options,
+    plan,
+    progress::Monitor,
+    routes::{Fit, Solution},
+};
+
+/// The merges into one subtotal. A single running sum would lose digits over billions of rows.
+const MERGES_A_SUBTOTAL: usize = 256;
+
+/// A fit in progress. It keeps d×d moments and no more than a few megabytes of rows, and its result
+/// is that of fitting all the rows at once.
+///
+/// ```
+/// use nalgebra::dmatrix;
+///
+/// let mut stream = wgpca::Pca::new(1).stream(2)?;
+/// stream.push(&dmatrix![2.0, 11.0; 10.0, 5.0_f32])?;
+/// stream.push(&dmatrix![-10.0, -5.0; -2.0, -11.0_f32])?;
+/// assert_eq!(stream.finish()?.n_samples(), 4);
+/// # Ok::<(), wgpca::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Stream {
+    options: Options,
+    columns: usize,
+    filler: Option<Model>,
+    /// Whether to compute in f64, whatever the options say.
+    is_redo: bool,
+    gathered: Option<Gathered>,
+    subtotal: Option<Partial>,
+    merges: usize,
+    total: Option<Partial>,
+    place: Place,
+}
+
+impl Pca {
+    /// Starts a fit of rows with this many `columns`: at most 16,384, or half that under
+    /// [`Missing::Mean`]. It reads each row once, so it refuses [`Missing::Em`], and cannot redo f32
+    /// products in f64: see [`Model::unresolved`], and [`Pca::fit_batches`], which does both.
+    pub fn stream(&self, columns: usize) -> Result<Stream> {
+        if self.options.missing == Missing::Em {
+            return Err(Error::Unsupported("`em` on a stream, which reads each row only once"));
+        }
+        Stream::new(self.options.clone(), columns, None)
+    }
+
+    /// Fits batches that can be read again. `read` must push the same rows each time it is called:
+    /// once, or again for a redo in f64 and for each iteration of [`Missing::Em`].
+    pub fn fit_batches<E: From<Error>>(
+        &self,
+        columns: usize,
+        mut read: impl FnMut(&mut Stream) -> Result<(), E>,
+    ) -> Result<Model, E> {
+        // Also says whether there were holes, if no filler hid them.
+        let mut pass = |options: &Options, filler: Option<&Model>| -> Result<(Model, bool), E> {
+            let mut is_redo = false;
+            loop {
+                let mut stream = Stream::new(options.clone(), columns, filler.cloned())?;
+                stream.is_redo = is_redo;
+                read(&mut stream)?;
+                let solution = stream.solve()?;
+                if !is_redo && solution.needs_redo(options) {
+                    is_redo = true;
+                    continue;
+                }
+                let has_holes = stream.total.is_some_and(|total| !total.fills.is_empty());
+                return Ok((Model::new(solution, stream.options, stream.place), has_holes));
+            }
+        };
+        match pass(&self.options, None)? {
+            (model, true) if self.options.missing == Missing::Em => {
+                iterate(model, |options, before| Ok(pass(options, Some(before))?.0))
+            }
+            (model, _) => Ok(model),
+        }
+    }
+}
+
+impl Stream {
+    fn new(options: Options, columns: usize, filler: Option<Model>) -> Result<Self> {
+        options.check(columns)?;
+        plan::check_order(if matches!(options.missing, Missing::Mean | Missing::Em) {
+            columns.saturating_mul(2)
+        } else {
+            columns
+        })?;
+        options.keep.check(columns)?;
+        Ok(Self {
+            options,
+            columns,
+            filler,
+            is_redo: false,
+            gathered: None,
+            subtotal: None,
+            merges: 0,
+            total: None,
+            place: Place::Cpu { because: None },
+        })
+    }
+
+    /// Adds a batch of any number of rows. After an error, the stream is as it was before.
+    pub fn push(&mut self, batch: &impl Input) -> Result<()> {
+        self.push_source(batch.source(), batch.weights())
+    }
+
+    fn push_source(&mut self, batch: Source<'_>, weights: Option<&[f64]>) -> Result<()> {
+        self.check_width(batch.shape().columns)?;
+        match batch {
+            _ if batch.shape().rows == 0 => Ok(()),
+            Source::Host(cells) if Gathered::is_small(cells.shape()) => self.gather(cells, weights),
+            _ => {
+                let reduced = self.reducer().reduce(Dataset::new(batch, weights))?;
+                self.add(reduced);
+                Ok(())
+            }
+        }
+    }
+
+    /// Takes in the rows of another stream. Any order of merges gives the same result, to rounding.
+    pub fn merge(&mut self, mut other: Self) -> Result<()> {
+        self.check_width(other.columns)?;
+        other.settle()?;
+        other.total.as_ref().map_or(Ok(()), |total| self.check_allowed(total))?;
+        self.add(other.total.map(|total| (total, other.place)));
+        Ok(())
+    }
+
+    /// The model of the rows so far. More can be pushed afterwards.
+    pub fn finish(&mut self) -> Result<Model> {
+        Ok(Model::new(self.solve()?, self.options.clone(), self.place.clone()))
+    }
+
+    fn solve(&mut self) -> Result<Solution> {
+        self.settle()?;
+        let options = &self.options;
+        let total = self.total.as_ref().ok_or(Error::TooFewRows { rows: 0 })?;
+        let sample = Sample { rows: total.rows, weight: total.moments.summary.weight };
+        plan::check_fit(self.columns, sample, options)?;
+        let monitor = &Monitor::without_data(options.progress.as_ref());
+        Fit { options, sample, arithmetic: total.arithmetic, monitor }.by_covariance(&*total.settled()?)
+    }
+
+    fn gather(&mut self, batch: Cells<'_>, weights: Option<&[f64]>) -> Result<()> {
+        if self.gathered.as_ref().is_some_and(|gathered| !gathered.has_room_for(batch)) {
+            self.reduce_gathered()?;
+        }
+        let gathered = match &mut self.gathered {
+            Some(gathered) if gathered.holds(batch.kind()) => gathered,
+            other => other.insert(Gathered::new(batch.kind(), self.columns)?),
+        };
+        gathered.push(batch, weights, self.options.missing)
+    }
+
+    fn reduce_gathered(&mut self) -> Result<()> {
+        let Some(gathered) = &self.gathered else { return Ok(()) };
+        let reduced = self.reducer().reduce(gathered.dataset())?;
+        self.add(reduced);
+        self.gathered.iter_mut().for_each(Gathered::clear);
+        Ok(())
+    }
+
+    /// Brings all the rows into the total.
+    fn settle(&mut self) -> Result<()> {
+        self.reduce_gathered()?;
+        self.close_subtotal();
+        Ok(())
+    }
+
+    fn add(&mut self, reduced: Option<(Partial, Place)>) {
+        let Some((partial, place)) = reduced else { return };
+        partial.merge_into(&mut self.subtotal);
+        (self.place, self.merges) = (place, self.merges + 1);
+        if self.merges == MERGES_A_SUBTOTAL {
+            self.close_subtotal();
+        }
+    }
+
+    fn close_subtotal(&mut self) {
+        self.subtotal.take().into_iter().for_each(|subtotal| subtotal.merge_into(&mut self.total));
+        self.merges = 0;
+    }
+
+    fn reducer(&self) -> Reducer<'_> {
+        Reducer { options: &self.options, filler: self.filler.as_ref(), is_redo: self.is_redo }
+    }
+
+    fn check_width(&self, found: usize) -> Result<()> {
+        if found == self.columns { Ok(()) } else { Err(Error::WrongWidth { expected: self.columns, found }) }
+    }
+
+    fn check_allowed(&self, partial: &Partial) -> Result<()> {
+        match self.options.missing {
+            Missing::Error | Missing::Drop if !partial.fills.is_empty() => {
+                Err(Error::Unsupported("taking in rows with holes, unless `missing` is mean"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
