@@ -18,6 +18,25 @@ pub fn assert_close(found: impl AsRef<[f64]>, expected: impl AsRef<[f64]>, toler
     assert_abs_diff_eq!(found.as_ref(), expected.as_ref(), epsilon = tolerance);
 }
 
+/// The ratios, scales and means agree within `tolerance`, and the loadings within ten times that.
+#[track_caller]
+pub fn assert_same(found: &Model, expected: &Model, tolerance: f64) {
+    assert_eq!(found.n_samples(), expected.n_samples());
+    assert_close(found.explained_variance_ratio(), expected.explained_variance_ratio(), tolerance);
+    assert_close(
+        flat(&found.loadings()),
+        flat(&expected.loadings()),
+        10.0 * tolerance * expected.explained_variance()[0].sqrt(),
+    );
+    approx::assert_relative_eq!(&found.scale()[..], &expected.scale()[..], max_relative = tolerance);
+    approx::assert_relative_eq!(
+        &found.mean()[..],
+        &expected.mean()[..],
+        epsilon = tolerance,
+        max_relative = 1e-14
+    );
+}
+
 /// The values row by row.
 pub fn flat<E: Value>(x: &DMatrix<E>) -> Vec<f64> {
     double(x).transpose().data.into()

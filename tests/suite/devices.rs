@@ -21,6 +21,7 @@ tests![
     checked_shaders,
     chunk_edges,
     chunk_edges_f64,
+    weights_and_holes_across_chunks,
     hundreds_of_chunks,
     tiny_limits,
     without_double_precision,
@@ -127,6 +128,19 @@ fn chunk_edges_f64(_: &Machine) {
             3,
             Scaling::Standardize,
         );
+    }
+}
+
+fn weights_and_holes_across_chunks(_: &Machine) {
+    for machine in [tuned(in_chunks_of(1 << 14)), TINY.clone()].map(Machine::on) {
+        crate::weights::check_repeats(&machine, |value| value as f32);
+        for (rows, columns) in [(9_000, 7), (20, 2_000)] {
+            let x = single(&crate::generate::with_holes(&correlated(rows, columns, 15), 0.1));
+            let [found, expected] = [&machine, &Machine::cpu()]
+                .map(|machine| machine.pca(2).missing(wgpca::Missing::Mean).fit_transform(&x).unwrap());
+            crate::contract::assert_same(&found.0, &expected.0, 1e-5);
+            assert_close(flat(&found.1), flat(&expected.1), 1e-3);
+        }
     }
 }
 

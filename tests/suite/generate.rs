@@ -31,6 +31,12 @@ pub fn single(x: &DMatrix<f64>) -> DMatrix<f32> {
     x.map(|value| value as f32)
 }
 
+/// With about this share of the values turned to NaN.
+pub fn with_holes(x: &DMatrix<f64>, share: f64) -> DMatrix<f64> {
+    let mut rng = Rng::with_seed(77);
+    x.map(|value| if rng.f64() < share { f64::NAN } else { value })
+}
+
 pub fn repeated(x: &DMatrix<f64>, rows: usize) -> DMatrix<f64> {
     DMatrix::from_fn(rows, x.ncols(), |i, j| x[(i % x.nrows(), j)])
 }

@@ -10,6 +10,7 @@ macro_rules! tests {
 }
 
 mod allocation;
+mod analysis;
 mod bad_input;
 mod cases;
 mod contract;
@@ -17,14 +18,20 @@ mod contract;
 mod datasets;
 #[cfg(feature = "gpu")]
 mod devices;
+mod files;
 mod generate;
 mod grid;
 mod hard_data;
+mod missing_values;
+mod progress;
 mod properties;
 #[cfg(feature = "gpu")]
 mod resident;
 mod solvers;
+mod sparse;
+mod streams;
 mod textbook;
+mod weights;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use wgpca::{Backend, Keep, Pca, Scaling};
@@ -101,6 +108,12 @@ fn trial((name, test): Test, needs: Needs) -> Trial {
 
 fn main() {
     let on_both = [
+        analysis::TESTS,
+        files::TESTS,
+        missing_values::TESTS,
+        progress::TESTS,
+        streams::TESTS,
+        weights::TESTS,
         bad_input::TESTS,
         cases::TESTS,
         grid::TESTS,
@@ -116,7 +129,10 @@ fn main() {
     for test in on_both.concat() {
         trials.extend([trial(test, Needs::Cpu), on_gpu(test)]);
     }
-    trials.extend(allocation::TESTS.iter().map(|&test| trial(test, Needs::Cpu)));
+    trials
+        .extend([allocation::TESTS, sparse::TESTS].concat().into_iter().map(|test| trial(test, Needs::Cpu)));
+    let slow: Test = ("streams::more_than_four_billion_rows", streams::more_than_four_billion_rows);
+    trials.extend([trial(slow, Needs::Cpu), on_gpu(slow)].map(|trial| trial.with_ignored_flag(true)));
     #[cfg(feature = "gpu")]
     trials.extend([devices::TESTS, resident::TESTS].concat().into_iter().map(on_gpu));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -20,6 +20,7 @@ tests![
     the_callers_buffers,
     the_callers_device,
     a_redo_without_double_precision_reads_back,
+    weights_holes_and_statistics,
     bad_buffers
 ];
 
@@ -127,6 +128,27 @@ fn a_redo_without_double_precision_reads_back(_: &Machine) {
     let contract = Contract::new(&x, Scaling::Center);
     contract.check_model(&model);
     contract.check_scores(&model, &scores.download().unwrap());
+}
+
+fn weights_holes_and_statistics(machine: &Machine) {
+    let (gpu, x) = (Gpu::shared().unwrap(), single(&correlated(3_000, 9, 7)));
+    let (uploaded, weights) =
+        (gpu.upload(&x).unwrap(), (0..3_000).map(|row| f64::from(row % 3)).collect::<Vec<_>>());
+    let model = Pca::new(2).fit(&wgpca::Weighted::new(&uploaded, &weights).unwrap()).unwrap();
+    crate::contract::assert_same(
+        &model,
+        &machine.pca(2).fit(&wgpca::Weighted::new(&x, &weights).unwrap()).unwrap(),
+        1e-6,
+    );
+    assert_eq!(model.row_statistics(&uploaded), model.row_statistics(&x));
+
+    let (holed, pca) = (
+        single(&crate::generate::with_holes(&double(&x), 0.1)),
+        machine.pca(2).missing(wgpca::Missing::Mean),
+    );
+    let mut scores = gpu.upload(&DMatrix::<f32>::zeros(3_000, 2)).unwrap();
+    pca.fit_transform_into(&gpu.upload(&holed).unwrap(), &mut scores).unwrap();
+    assert_close(flat(&scores.download().unwrap()), flat(&pca.fit_transform(&holed).unwrap().1), 1e-4);
 }
 
 fn bad_buffers(_: &Machine) {

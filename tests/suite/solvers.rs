@@ -16,7 +16,8 @@ tests![
     repeated_eigenvalues,
     more_components_than_rank,
     fractions,
-    gram_matrix
+    gram_matrix,
+    matrix_free
 ];
 
 const ORDER: usize = 400;
@@ -75,4 +76,21 @@ fn fractions(machine: &Machine) {
 fn gram_matrix(machine: &Machine) {
     let model = check(machine, &single(&correlated(300, 450, 8)), 4, Scaling::Standardize);
     assert_eq!((model.route(), model.spectrum()), (Route::Gram, None));
+}
+
+/// Too large for the reference, so the data is made from a known answer.
+fn matrix_free(machine: &Machine) {
+    let (scores, axes) =
+        (with_spectrum(3_400, &[900.0, 400.0, 100.0, 50.0], 9), noise(3_300, 4, 10).qr().q());
+    let x = single(&(&scores * axes.transpose()).add_scalar(10.0));
+    let (model, found) = machine.centred(3).fit_transform(&x).unwrap();
+    assert_eq!((model.route(), model.backend()), (Route::MatrixFree, machine.backend));
+    assert_close(model.explained_variance(), [900.0, 400.0, 100.0], 900.0 * 1e-5);
+    let expected = &scores * (model.components() * axes).transpose();
+    assert_close(found.cast::<f64>().as_slice(), expected.as_slice(), 1e-3);
+    assert_close(
+        expected.row_variance().as_slice(),
+        [900.0, 400.0, 100.0].map(|variance| variance * 3_399.0 / 3_400.0),
+        900.0 * 1e-5,
+    );
 }

@@ -1,0 +1,144 @@
+//! Each way to treat a NaN.
+
+use nalgebra::DMatrix;
+use wgpca::{Error, Missing, Scaling, View};
+
+use crate::{
+    Machine,
+    contract::{Contract, assert_close, assert_same, double, flat},
+    generate::{correlated, noise, single, with_holes},
+    grid::SCALINGS,
+};
+
+tests![
+    a_missing_cell,
+    dropping_rows,
+    filling_with_means,
+    incomplete_rows_get_least_squares_scores,
+    em_recovers_low_rank_data,
+    nothing_to_go_on
+];
+
+fn a_missing_cell(machine: &Machine) {
+    let x =
+        DMatrix::from_fn(5, 2, |i, j| if (i, j) == (3, 1) { f32::NAN } else { ((i + 1) * (j + 1)) as f32 });
+    let message = machine.centred(1).fit(&x).unwrap_err().to_string();
+    assert!(message.contains("row 3, column 1") && message.contains("drop, mean or em"), "{message}");
+    let model = machine.centred(1).missing(Missing::Em).fit(&x).unwrap();
+    assert!(model.convergence().unwrap().converged);
+    assert_close([f64::from(model.reconstruct(&x).unwrap().rows[(3, 1)])], [8.0], 1e-4);
+}
+
+fn dropping_rows(machine: &Machine) {
+    for (index, (rows, columns, share)) in
+        [(9_000, 6, 0.05), (30, 80, 0.005), (40, 35, 0.02)].into_iter().enumerate()
+    {
+        let (x, scaling) = (single(&with_holes(&correlated(rows, columns, 1), share)), SCALINGS[index]);
+        let (complete, dropped): (Vec<usize>, Vec<usize>) =
+            (0..rows).partition(|&row| !x.row(row).sum().is_nan());
+        let (contract, pca) = (
+            Contract::new(&x.select_rows(&complete), scaling),
+            machine.pca(3).scaling(scaling).missing(Missing::Drop),
+        );
+        let (model, scores) = pca.fit_transform(&x).unwrap();
+        contract.check_model(&model);
+        contract.check_covariance(&pca.covariance(&x).unwrap());
+        assert_eq!(model.n_samples(), complete.len() as u64);
+        for scores in [scores, model.transform(&x).unwrap()] {
+            contract.check_scores(&model, &scores.select_rows(&complete));
+            for matrix in [model.inverse_transform(&scores).unwrap(), pca.standardize(&x).unwrap(), scores] {
+                assert!(
+                    matrix.select_rows(&dropped).iter().all(|value| value.is_nan())
+                        && !matrix.select_rows(&complete).sum().is_nan()
+                );
+            }
+        }
+        assert!(model.row_statistics(&x).unwrap().q_residuals[dropped[0]].is_nan());
+    }
+}
+
+fn filling_with_means(machine: &Machine) {
+    for (rows, columns) in [(9_000, 20), (20, 90)] {
+        let x = single(&with_holes(&correlated(rows, columns, 2).add_scalar(1e5), 0.2));
+        let mut filled = double(&x);
+        for mut column in filled.column_iter_mut() {
+            let observed: Vec<f64> = column.iter().copied().filter(|value| !value.is_nan()).collect();
+            column.apply(|value| {
+                *value =
+                    if value.is_nan() { observed.iter().sum::<f64>() / observed.len() as f64 } else { *value }
+            });
+        }
+        let (pca, expected, row_major) = (
+            machine.pca(3).missing(Missing::Mean),
+            Machine::cpu().pca(3).fit(&filled).unwrap(),
+            x.transpose(),
+        );
+        assert_same(&pca.fit(&x).unwrap(), &expected, 1e-5);
+        assert_same(
+            &pca.fit(&View::row_major(row_major.as_slice(), rows, columns).unwrap()).unwrap(),
+            &expected,
+            1e-5,
+        );
+    }
+}
+
+/// Rows have fewer holes than there are components, and more. nalgebra's SVD is the judge.
+fn incomplete_rows_get_least_squares_scores(machine: &Machine) {
+    let complete = single(&correlated(200, 12, 3));
+    let mut x = single(&with_holes(&double(&complete), 0.3));
+    x.row_mut(0).fill(f32::NAN);
+    x.view_mut((1, 0), (1, 10)).fill(f32::NAN);
+    let model = machine.pca(4).whiten(true).missing(Missing::Mean).fit(&complete).unwrap();
+    let (scores, (mean, scale)) = (double(&model.transform(&x).unwrap()), (model.mean(), model.scale()));
+    for (row, scores) in x.row_iter().zip(scores.row_iter()) {
+        let z = DMatrix::from_fn(12, 1, |j, _| {
+            if row[j].is_nan() { 0.0 } else { (f64::from(row[j]) - mean[j]) / scale[j] }
+        });
+        let observed = model
+            .components()
+            .transpose()
+            .map_with_location(|j, _, weight| if row[j].is_nan() { 0.0 } else { weight });
+        let expected = observed
+            .svd(true, true)
+            .solve(&z, 1e-9)
+            .unwrap()
+            .map_with_location(|c, _, score| score / model.explained_variance()[c].sqrt());
+        assert_close(scores.transpose().as_slice(), expected.as_slice(), 1e-4 * expected.amax().max(1.0));
+    }
+}
+
+fn em_recovers_low_rank_data(machine: &Machine) {
+    for (rows, columns, scaling) in [(400, 20, Scaling::Standardize), (25, 60, Scaling::Center)] {
+        let truth = (noise(rows, 2, 4) * noise(2, columns, 5)).add_scalar(5.0);
+        let (x, pca) = (single(&with_holes(&truth, 0.15)), machine.pca(2).scaling(scaling));
+        let error = |missing| {
+            let model = pca.clone().missing(missing).fit(&x).unwrap();
+            assert_eq!(
+                model.convergence().map(|convergence| convergence.converged),
+                (missing == Missing::Em).then_some(true)
+            );
+            (double(&model.reconstruct(&x).unwrap().rows) - &truth).amax()
+        };
+        assert!(error(Missing::Em) < 1e-3 && error(Missing::Mean) > 1e-1);
+    }
+}
+
+fn nothing_to_go_on(machine: &Machine) {
+    let mut x = single(&correlated(10, 3, 6));
+    assert_eq!(
+        flat(machine.pca(1).missing(Missing::Em).fit(&x).unwrap().components()),
+        flat(machine.pca(1).fit(&x).unwrap().components())
+    );
+    x.column_mut(1).fill(f32::NAN);
+    for missing in [Missing::Drop, Missing::Mean, Missing::Em] {
+        assert_eq!(
+            machine.pca(1).missing(missing).fit(&x).unwrap_err(),
+            Error::NothingObserved { column: 1 }
+        );
+    }
+    x[(4, 2)] = f32::INFINITY;
+    assert!(matches!(
+        machine.pca(1).missing(Missing::Mean).fit(&x),
+        Err(Error::NotFinite { row: 4, column: 2, .. })
+    ));
+}

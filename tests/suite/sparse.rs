@@ -1,0 +1,122 @@
+//! Sparse input gives what its dense copy gives.
+
+use nalgebra::DMatrix;
+use wgpca::{Backend, Error, Keep, Route, Scaling, Sparse, SparseIndex, Weighted};
+
+use crate::{
+    Machine,
+    contract::{Contract, Value, assert_close, assert_same},
+    generate::{correlated, noise},
+    grid::SCALINGS,
+};
+
+tests![
+    every_route,
+    every_route_f64,
+    weights_streams_and_statistics,
+    invalid_indices,
+    what_sparse_data_cannot_do
+];
+
+/// The arrays for the columns of `x`.
+fn compress<E: Value, I: TryFrom<usize, Error: std::fmt::Debug>>(x: &DMatrix<E>) -> (Vec<I>, Vec<I>, Vec<E>) {
+    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for column in x.column_iter() {
+        for (row, &value) in column.iter().enumerate().filter(|(_, value)| (**value).into() != 0.0) {
+            indices.push(row);
+            values.push(value);
+        }
+        starts.push(values.len());
+    }
+    let convert =
+        |numbers: Vec<usize>| numbers.into_iter().map(|number| number.try_into().unwrap()).collect();
+    (convert(starts), convert(indices), values)
+}
+
+/// With an empty column, and a full one whose mean is far from 0.
+fn mostly_zeros(rows: usize, columns: usize, density: f64) -> DMatrix<f64> {
+    let mut x = correlated(rows, columns, 1).zip_map(&noise(rows, columns, 9), |value, draw| {
+        if draw.abs() < density * 3f64.sqrt() { value } else { 0.0 }
+    });
+    x.column_mut(1).fill(0.0);
+    x.column_mut(2).add_scalar_mut(1e4);
+    x
+}
+
+fn check_routes<E: Value, I: SparseIndex + TryFrom<usize, Error: std::fmt::Debug>>(
+    machine: &Machine,
+    convert: impl Fn(f64) -> E,
+) {
+    let jobs = [
+        (3_000, 20, 0.1, Route::Covariance),
+        (30, 200, 0.1, Route::Gram),
+        (1_200, 450, 0.005, Route::MatrixFree),
+    ];
+    for (rows, columns, density, route) in jobs {
+        let x = mostly_zeros(rows, columns, density).map(&convert);
+        let (by_columns, by_rows) = (compress::<E, I>(&x), compress::<E, I>(&x.transpose()));
+        let csc = Sparse::csc(rows, columns, &by_columns.0, &by_columns.1, &by_columns.2).unwrap();
+        let csr = Sparse::csr(rows, columns, &by_rows.0, &by_rows.1, &by_rows.2).unwrap();
+        for scaling in SCALINGS {
+            let contract = Contract::new(&x, scaling);
+            for sparse in [csr, csc] {
+                assert_eq!(contract.check(&machine.pca(18).scaling(scaling), &sparse).route(), route);
+            }
+        }
+    }
+}
+
+fn every_route(machine: &Machine) {
+    check_routes::<f32, i32>(machine, |value| value as f32);
+}
+
+fn every_route_f64(machine: &Machine) {
+    check_routes::<f64, u64>(machine, |value| value);
+}
+
+fn weights_streams_and_statistics(machine: &Machine) {
+    let x = mostly_zeros(1_200, 450, 0.005);
+    let (starts, indices, values) = compress::<f64, u32>(&x.transpose());
+    let (sparse, pca) = (Sparse::csr(1_200, 450, &starts, &indices, &values).unwrap(), machine.centred(3));
+    let weights: Vec<f64> = (0..1_200).map(|row| f64::from(row % 4) / 2.0).collect();
+    let model = pca.fit(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
+    assert_eq!(model.route(), Route::MatrixFree);
+    assert_same(&model, &pca.fit(&Weighted::new(&x, &weights).unwrap()).unwrap(), 1e-9);
+    assert_close(
+        model.row_statistics(&sparse).unwrap().q_residuals,
+        model.row_statistics(&x).unwrap().q_residuals,
+        1e-9,
+    );
+
+    let mut stream = pca.stream(450).unwrap();
+    stream.push(&sparse).unwrap();
+    assert_same(&stream.finish().unwrap(), &pca.fit(&x).unwrap(), 1e-9);
+}
+
+fn invalid_indices(_: &Machine) {
+    let bad: [(&[i32], &[i32], &str); 8] = [
+        (&[0, 3], &[0, 1, 2], "one more start"),
+        (&[], &[0, 1, 2], "one more start"),
+        (&[1, 2, 3], &[0, 1, 2], "from 0"),
+        (&[0, 2, 3], &[0, 1], "as many indices"),
+        (&[0, 4, 3], &[0, 1, 2], "row 0 ends"),
+        (&[0, 2, 3], &[0, 1, -1], "row 1 has an index"),
+        (&[0, 2, 3], &[0, 3, 1], "row 0 has an index"),
+        (&[0, 2, 3], &[1, 1, 0], "repeat"),
+    ];
+    for (starts, indices, cause) in bad {
+        let message = Sparse::csr(2, 3, starts, indices, &[1.0_f32; 3]).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+fn what_sparse_data_cannot_do(machine: &Machine) {
+    let sparse = Sparse::csc(3, 2, &[0, 1, 2], &[0, 2], &[1.0, f32::NAN]).unwrap();
+    assert!(matches!(machine.pca(1).fit(&sparse), Err(Error::NotFinite { row: 2, column: 1, .. })));
+    assert!(matches!(machine.pca(1).backend(Backend::Gpu).fit(&sparse), Err(Error::Unsupported(_))));
+    assert!(matches!(machine.pca(1).missing(wgpca::Missing::Mean).fit(&sparse), Err(Error::Unsupported(_))));
+    let starts = vec![0; 20_001];
+    let empty = Sparse::<f32>::csr(20_000, 20_000, &starts, &[], &[]).unwrap();
+    assert_eq!(machine.pca(Keep::All).fit(&empty).unwrap_err(), Error::TooLarge { order: 20_000 });
+    assert_eq!(machine.pca(2).scaling(Scaling::Center).fit(&empty).unwrap().explained_variance(), [0.0; 2]);
+}
