@@ -33,6 +33,8 @@ WORKLOADS = {
 }
 # From Debian's dataset-fashion-mnist. Without it, the images are generated like the rest.
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+MANIFEST = Path(__file__).resolve().parents[1] / "Cargo.toml"
+CARGO_BENCH = ["cargo", "bench", "-q", "--manifest-path", str(MANIFEST), "--bench", "bench", "--"]
 CHECKED_ROWS = 100
 CONTRACT = 1e-5
 
@@ -138,8 +140,7 @@ def main() -> None:
     parser.add_argument("--bench", help="the benchmark binary; by default cargo builds it")
     parser.add_argument("--torch-device", default="cuda", help="cpu rehearses the PyTorch peers")
     args = parser.parse_args()
-    cargo = ["cargo", "bench", "-q", "--manifest-path", str(Path(__file__).parents[1] / "Cargo.toml")]
-    bench = [args.bench] if args.bench else [*cargo, "--bench", "bench", "--"]
+    bench = [args.bench] if args.bench else [*CARGO_BENCH]
     bench += [f"--backend={backend}" for backend in args.backend]
     peers = list(installed_contenders(args.torch_device))
 

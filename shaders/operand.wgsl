@@ -35,7 +35,7 @@ struct Terms {
 fn load_quad(x: Operand, depth: u32, lane: u32) -> vec4<Real> {
     let start = x.offset + min(depth, x.depth - 1u) * x.depth_stride;
     if x.is_aligned != 0u {
-        return load_aligned(start + min(lane, x.lanes - 4u));
+        return load_aligned(start + quad_of_lanes(x, lane).x);
     }
     let at = start + quad_of_lanes(x, lane) * x.lane_stride;
     return vec4(load(at.x), load(at.y), load(at.z), load(at.w));
@@ -52,8 +52,10 @@ fn row_factor(x: Operand, depth: u32) -> Real {
     return 1.0;
 }
 
+// The lanes that `load_quad` reads, so that even padding gets its own terms and stays finite.
 fn quad_of_lanes(x: Operand, lane: u32) -> vec4<u32> {
-    return min(lane + vec4(0u, 1u, 2u, 3u), vec4(x.lanes - 1u));
+    let first = select(lane, min(lane, x.lanes - 4u), x.is_aligned != 0u);
+    return min(first + vec4(0u, 1u, 2u, 3u), vec4(x.lanes - 1u));
 }
 
 fn terms_of(x: Operand, features: vec4<u32>) -> Terms {

@@ -73,7 +73,11 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
         return;
     }
     let end = min(start + params.slab_depth, x.depth);
-    let seat = seat_of(thread);
+    // Adjacent threads store adjacent memory, whichever way the result lies.
+    var seat = seat_of(thread);
+    if params.column_stride == 1u {
+        seat = Seat(thread / B_THREADS, thread % B_THREADS, 0u);
+    }
     let loader = loader_of(x, thread, 4u * first_a);
 
     var next = fetch(x, loader, start);

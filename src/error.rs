@@ -16,7 +16,7 @@ pub enum Error {
     #[error("the data has no columns")]
     NoColumns,
 
-    #[error("a variance needs at least 2 rows, but the data has {rows}")]
+    #[error("a variance needs at least 2 rows, but the data has {rows} that are not dropped or of weight 0")]
     TooFewRows { rows: usize },
 
     #[error("cannot keep {asked} components of this data: ask for 1 to {most}")]
@@ -81,6 +81,14 @@ pub enum Error {
 
     #[error("the model is singular: {0}")]
     Singular(&'static str),
+
+    #[error(
+        "the discarded variance is too small for f32 products to resolve: fit with the precision `double`"
+    )]
+    UnresolvedNoise,
+
+    #[error("the batches had {first} rows when first read, but {later} when read again")]
+    BatchesChanged { first: u64, later: u64 },
 
     #[error("a confidence lies strictly between 0 and 1, unlike {0}")]
     BadConfidence(f64),

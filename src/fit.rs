@@ -33,6 +33,7 @@ pub(crate) fn fit<'a>(
         return Ok((model, job));
     }
     let model = iterate(model, |options, before| {
+        job.release();
         job.data.fill_from(before);
         let model;
         (model, job) = fit_once(options, job.data.clone(), plan)?;

@@ -135,10 +135,10 @@ choices! {
         /// Its row is left out of a fit, and has NaN for scores.
         Drop = "drop",
         /// A fit takes the mean of the column's other values. Scores come from the row's other
-        /// cells, by least squares.
+        /// cells, by least squares, and are shrunk only if those say next to nothing of a component.
         Mean = "mean",
         /// A fit fills it from the components, and repeats until they settle. Scores are as for
-        /// [`Missing::Mean`].
+        /// [`Missing::Mean`]. It needs fewer components than all.
         Em = "em",
     }
 }

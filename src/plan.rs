@@ -177,6 +177,8 @@ pub struct GpuSpeed {
     pub readback: f64,
     /// Floating-point operations of the covariance kernel.
     pub flops: f64,
+    /// The bytes of data that stay on the device from one pass to the next.
+    pub memory: f64,
     /// How many times slower f64 is, if the GPU has it.
     pub f64_slowdown: Option<f64>,
 }
@@ -189,9 +191,10 @@ impl GpuSpeed {
         upload: 8e9,
         readback: 6e9,
         flops: 6e12,
+        memory: 4e9,
         f64_slowdown: Some(32.0),
     };
-    pub(crate) const INTEGRATED: Self = Self { start_up: 0.3, flops: 8e11, ..Self::DISCRETE };
+    pub(crate) const INTEGRATED: Self = Self { start_up: 0.3, flops: 8e11, memory: 2e9, ..Self::DISCRETE };
 }
 
 /// One core with AVX2, and the memory that all cores share.
@@ -209,9 +212,10 @@ pub(crate) fn gpu_wins(work: Work, gpu: GpuSpeed, is_started: bool, cores: usize
     let traffic = work.input_bytes * work.passes as f64 + work.output_bytes;
     let on_cpu = work.flops * cpu_slowdown / (cores * CORE_FLOPS)
         + traffic / (cores * CORE_BANDWIDTH).min(MEMORY_BANDWIDTH);
+    let uploaded = work.input_bytes + (work.input_bytes - gpu.memory).max(0.0) * (work.passes - 1) as f64;
     let on_gpu = if is_started { 0.0 } else { gpu.start_up }
         + gpu.latency
-        + work.input_bytes / gpu.upload
+        + uploaded / gpu.upload
         + work.output_bytes / gpu.readback
         + work.flops * gpu_slowdown / gpu.flops;
     on_gpu < on_cpu

@@ -27,11 +27,11 @@ pub(crate) struct Solution {
 }
 
 impl Solution {
-    /// Whether f32 products left a kept component unresolved, and the options allow f64.
+    /// Whether f32 products left a kept component, or the rest in all, unresolved, and the options allow f64.
     pub fn needs_redo(&self, options: &Options) -> bool {
         options.precision == Precision::Auto
             && self.arithmetic == Arithmetic::F32
-            && self.spectrum.first_faint.is_some()
+            && (self.spectrum.first_faint.is_some() || self.spectrum.has_faint_noise)
     }
 }
 
@@ -93,7 +93,9 @@ impl Fit<'_> {
         if !diagonal.iter().all(|entry| entry.is_finite()) {
             return Err(Error::OutOfRange);
         }
-        let mut spectrum = self.problem(diagonal, &features).solve(entry)?;
+        // Centring mixes all the rows, so even one that lies at the mean has their rounding error.
+        let shared_q = diagonal.iter().sum::<f64>() / diagonal.len() as f64;
+        let mut spectrum = Problem { shared_q, ..self.problem(diagonal, &features) }.solve(entry)?;
 
         let weighted =
             Mat::from_fn(rows.shape.rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * roots[i]);
@@ -141,6 +143,7 @@ impl Fit<'_> {
         Problem {
             diagonal,
             chooser,
+            shared_q: 0.0,
             whole_spectrum: self.options.whole_spectrum,
             arithmetic: self.arithmetic,
         }

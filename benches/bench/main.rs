@@ -2,6 +2,7 @@
 //! `docs/performance.md` lists the commands.
 
 mod data;
+mod features;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod jobs;
@@ -58,6 +59,8 @@ fn main() -> Result<(), Failure> {
         ["eigensolver"] => jobs::eigensolver(&settings),
         ["large"] => jobs::large(&settings),
         ["row"] => println!("{:.3} µs for one row, from 384 to 64", jobs::one_row() * 1e6),
+        ["features"] => features::run(&settings)?,
+        ["peer-features", directory] => peer::features(directory.as_ref())?,
         ["memory"] => memory::run(&settings),
         #[cfg(feature = "gpu")]
         ["sweep"] => gpu::sweep(&settings)?,

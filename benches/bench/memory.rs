@@ -70,4 +70,14 @@ pub fn run(settings: &Settings) {
         });
         println!("| {} | {small:.1} | {large:.1} |", workload.label());
     }
+    let batch = crate::data::workload("", 1_000, 128, 16);
+    let values = batch.generate();
+    let [small, large] = [1_000, 10_000].map(|batches| {
+        peak_megabytes(|| {
+            let mut stream = Pca::new(batch.k).stream(batch.columns)?;
+            (0..batches).try_for_each(|_| stream.push(&batch.view(&values, wgpca::Layout::RowMajor)))?;
+            stream.finish()
+        })
+    });
+    println!("| a stream of 1000000×128, in batches of 1000 | {small:.1} | {large:.1} |");
 }

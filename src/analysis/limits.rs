@@ -36,6 +36,7 @@ impl Model {
     /// was discarded, since Q is then nothing but rounding error.
     pub fn q_limit(&self, confidence: f64) -> Result<f64> {
         check_confidence(confidence)?;
+        self.check_noise_is_resolved()?;
         let discarded =
             &self.spectrum().ok_or(Error::NoSpectrum(", or use `calibrated_limits`"))?[self.n_components()..];
         let Some(&unit) = discarded.first().filter(|&&largest| largest > 0.0) else {

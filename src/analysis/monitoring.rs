@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::rows::{Row, sum_of_squares};
 use crate::{Input, Model, Result};
 
-/// One value a row.
+/// One value a row: NaN for one that is dropped, or has no value at all.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RowStatistics {

@@ -56,6 +56,7 @@ impl Model {
 
     /// The noise variance, if the model has some variance in every direction.
     fn regular_noise(&self) -> Result<f64> {
+        self.check_noise_is_resolved()?;
         let (noise, k) = (self.noise_variance(), self.n_components());
         if self.rank() < k || (noise == 0.0 && k < self.n_features()) {
             return Err(Error::Singular(

@@ -173,7 +173,7 @@ impl Walk<'_> {
             residual.iter_mut().zip(fitted).for_each(|(residual, fitted)| *residual -= fitted);
             let holes = data.holes.as_ref().map_or(&[][..], |holes| holes.in_row(rows.start + index));
             holes.iter().for_each(|&column| residual[column] = 0.0);
-            if !holes.is_empty() && self.model.options.missing == Missing::Drop {
+            if holes.len() == d || (!holes.is_empty() && self.model.options.missing == Missing::Drop) {
                 row_results.fill(f64::NAN);
             } else {
                 (self.statistic)(

@@ -103,6 +103,11 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Frees what the job holds on a GPU.
+    pub fn release(&mut self) {
+        self.session = None;
+    }
+
     pub fn place(&self) -> Place {
         match &self.session {
             Some(session) => Place::Gpu { device: session.gpu().name() },

@@ -15,35 +15,40 @@ use crate::{
 
 /// Picks the shortest scores where the observed cells leave them open.
 const LEAST_RIDGE: f64 = 1e-10;
+/// Least squares is trusted while its error has at most this many times a component's variance.
+const WORST_TRUSTED: f64 = 4.0;
 
 pub(crate) struct IncompleteRows<'a> {
     features: &'a [Feature],
     /// Those that have variance.
     components: DMatrix<f64>,
-    diagonal: DVector<f64>,
+    /// The D whose scores are the expected ones under probabilistic PCA.
+    shrinking: DVector<f64>,
+    /// The D for plain least squares, and one that leaves D − M·Mᵀ positive definite only where
+    /// that can be trusted.
+    plain: Option<(DVector<f64>, DVector<f64>)>,
 }
 
 impl<'a> IncompleteRows<'a> {
-    /// Plain least squares, which does not shrink the scores.
+    /// Plain least squares, which does not shrink the scores. It would blow noise up in a row
+    /// whose cells say next to nothing of some component, so such a row gets the expected scores.
     pub fn projecting(model: &'a Model) -> Self {
-        Self::with_noise(model, 0.0)
+        let noise = model.noise_variance();
+        let plain =
+            (diagonal(model, |_| 0.0), diagonal(model, |variance| -noise / (WORST_TRUSTED * variance)));
+        Self { plain: Some(plain), ..Self::expecting(model) }
     }
 
     /// Shrinks the scores by as much as the noise calls for, which keeps the iteration from
     /// chasing rows that have few cells.
     pub fn expecting(model: &'a Model) -> Self {
-        Self::with_noise(model, model.noise_variance())
-    }
-
-    fn with_noise(model: &'a Model, noise: f64) -> Self {
-        let variances = &model.explained_variance()[..model.rank()];
-        let diagonal = variances
-            .iter()
-            .map(|&variance| 1.0 + LEAST_RIDGE + noise / (variance - noise).max(LEAST_RIDGE * variance));
+        let noise = model.noise_variance();
+        let shrinking = diagonal(model, |variance| noise / (variance - noise).max(LEAST_RIDGE * variance));
         Self {
             features: model.features(),
             components: model.components().rows(0, model.rank()).into_owned(),
-            diagonal: DVector::from_iterator(model.rank(), diagonal),
+            shrinking,
+            plain: None,
         }
     }
 
@@ -71,7 +76,7 @@ impl<'a> IncompleteRows<'a> {
     }
 
     fn scores(&self, cells: Cells<'_>, row: usize, holes: &[usize]) -> DVector<f64> {
-        let rank = self.diagonal.len();
+        let rank = self.components.nrows();
         let mut b = DVector::zeros(rank);
         if rank == 0 {
             return b;
@@ -85,26 +90,25 @@ impl<'a> IncompleteRows<'a> {
         });
 
         let at_holes = self.components.select_columns(holes);
-        if holes.len() >= rank {
-            return solve(DMatrix::from_diagonal(&self.diagonal) - &at_holes * at_holes.transpose(), b);
-        }
-        // By Woodbury's identity, a system as small as the number of holes.
-        let (b, scaled) = (
-            b.component_div(&self.diagonal),
-            at_holes.map_with_location(|i, _, value| value / self.diagonal[i]),
-        );
-        let correction = solve(
-            DMatrix::identity(holes.len(), holes.len()) - at_holes.tr_mul(&scaled),
-            at_holes.tr_mul(&b),
-        );
-        b + scaled * correction
+        let trusted = self.plain.as_ref().filter(|(_, test)| solve(test, &at_holes, &b).is_some());
+        solve(trusted.map_or(&self.shrinking, |(plain, _)| plain), &at_holes, &b).unwrap_or(b)
     }
 }
 
-/// The ridge keeps the matrix positive definite, whatever the rounding.
-fn solve(matrix: DMatrix<f64>, mut right: DVector<f64>) -> DVector<f64> {
-    if let Some(cholesky) = nalgebra::Cholesky::new_with_substitute(matrix, LEAST_RIDGE) {
-        cholesky.solve_mut(&mut right);
+/// 1 plus the `ridge` for each component's variance.
+fn diagonal(model: &Model, ridge: impl Fn(f64) -> f64) -> DVector<f64> {
+    let variances = model.explained_variance().iter().take(model.rank());
+    DVector::from_iterator(model.rank(), variances.map(|&variance| 1.0 + LEAST_RIDGE + ridge(variance)))
+}
+
+/// (D − M·Mᵀ)⁻¹·b, if that matrix is positive definite.
+fn solve(d: &DVector<f64>, m: &DMatrix<f64>, b: &DVector<f64>) -> Option<DVector<f64>> {
+    if m.ncols() >= m.nrows() {
+        return Some((DMatrix::from_diagonal(d) - m * m.transpose()).cholesky()?.solve(b));
     }
-    right
+    // By Woodbury's identity, a system as small as the number of holes.
+    let (b, scaled) = (b.component_div(d), m.map_with_location(|i, _, value| value / d[i]));
+    let correction =
+        (DMatrix::identity(m.ncols(), m.ncols()) - m.tr_mul(&scaled)).cholesky()?.solve(&m.tr_mul(&b));
+    Some(b + scaled * correction)
 }

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const MOST_ITERATIONS: usize = 500;
+const ITERATIONS_A_COUNT: usize = 10;
 /// The change in a model, from one iteration to the next, at which it has converged.
 const TOLERANCE: f64 = 1e-6;
 
@@ -99,22 +100,36 @@ pub(crate) fn check_observed(unobserved: &[usize]) -> Result<()> {
 }
 
 /// Refits, with the holes filled from the model before, until the model stands still.
-pub(crate) fn iterate<E>(
+pub(crate) fn iterate<E: From<Error>>(
     mut model: Model,
     mut refit: impl FnMut(&Options, &Model) -> Result<Model, E>,
 ) -> Result<Model, E> {
-    // A rule for k could go back and forth for ever, so it is applied only to the first fit.
-    let whole_spectrum = model.options.whole_spectrum || model.options.keep.is_rule();
-    let options =
-        Options { keep: Keep::Count(model.n_components()), whole_spectrum, ..model.options.clone() };
+    let keep = model.options.keep;
+    if keep == Keep::All {
+        return Err(Error::Unsupported(
+            "`em` with all the components, which leaves nothing to tell a hole's value by",
+        )
+        .into());
+    }
+    let mut options =
+        Options { whole_spectrum: model.options.whole_spectrum || keep.is_rule(), ..model.options.clone() };
     let mut convergence = Convergence { iterations: 0, converged: false };
     while !convergence.converged && convergence.iterations < MOST_ITERATIONS {
+        options.keep = Keep::Count(model.n_components());
         let next = refit(&options, &model)?;
         convergence = Convergence {
             iterations: convergence.iterations + 1,
             converged: change(&model, &next) <= TOLERANCE,
         };
         model = next;
+        // Means in the holes look like noise, so a fraction or a rule starts with too many
+        // components. Their count may only fall, or it could go back and forth for ever.
+        if (convergence.converged || convergence.iterations % ITERATIONS_A_COUNT == 0)
+            && let Ok(fewer) = model.truncate(keep)
+            && fewer.n_components() < model.n_components()
+        {
+            (model, convergence.converged) = (fewer, false);
+        }
     }
     Ok(model.with_convergence(convergence))
 }

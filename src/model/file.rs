@@ -30,6 +30,7 @@ struct Header {
     feature_names: Option<Vec<String>>,
     n_samples: u64,
     first_faint: Option<usize>,
+    has_faint_noise: bool,
     route: Route,
     arithmetic: Arithmetic,
     gpu: Option<String>,
@@ -62,6 +63,7 @@ impl Model {
             feature_names: self.feature_names().map(Vec::from),
             n_samples: sample.rows,
             first_faint: self.fitted.first_faint,
+            has_faint_noise: self.fitted.has_faint_noise,
             route: self.route(),
             arithmetic: self.fitted.arithmetic,
             gpu: (self.backend() == Backend::Gpu).then(|| self.device().into()),
@@ -106,6 +108,7 @@ impl Model {
             components: DMatrix::from_row_slice(k, d, &tensors.get("components", &[k, d])?),
             variances: tensors.get("variances", &[known])?,
             first_faint: header.first_faint,
+            has_faint_noise: header.has_faint_noise,
             route: header.route,
             arithmetic: header.arithmetic,
             place: header.gpu.map_or(Place::Cpu { because: header.cpu_reason.map(Into::into) }, |device| {

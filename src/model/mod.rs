@@ -24,6 +24,9 @@ use crate::{
     standardizer::reciprocal,
 };
 
+/// A smaller share of the total variance than this is rounding error.
+const ROUNDING_OF_A_TOTAL: f64 = 1e-13;
+
 /// The result of a fit. It never changes, is f64 throughout, and can be shared between threads.
 ///
 /// Below, n counts the training rows, d their columns, and k the kept components.
@@ -46,6 +49,8 @@ struct Fitted {
     variances: Vec<f64>,
     /// The first kept component that f32 products cannot resolve.
     first_faint: Option<usize>,
+    /// Whether they cannot resolve the discarded variance.
+    has_faint_noise: bool,
     route: Route,
     arithmetic: Arithmetic,
     place: Place,
@@ -65,6 +70,7 @@ impl Model {
                 components,
                 variances,
                 first_faint,
+                has_faint_noise: spectrum.has_faint_noise,
                 route,
                 arithmetic,
                 place,
@@ -91,6 +97,15 @@ impl Model {
 
     pub(crate) fn features(&self) -> &[Feature] {
         &self.fitted.features
+    }
+
+    /// Fails if the discarded variance is mostly the rounding error of f32 products.
+    pub(crate) fn check_noise_is_resolved(&self) -> Result<()> {
+        if self.fitted.has_faint_noise && self.fitted.arithmetic == Arithmetic::F32 {
+            Err(Error::UnresolvedNoise)
+        } else {
+            Ok(())
+        }
     }
 
     /// The same model, with its later calls on another backend.
@@ -129,7 +144,15 @@ impl Model {
             self.components().rows(0, count).into_owned(),
             self.fitted.first_faint.filter(|&first| first < count),
         );
-        Ok(Self::assemble(Fitted { components, first_faint, ..self.fitted.clone() }, options))
+        let has_faint_noise = if count < most {
+            count >= self.fitted.first_faint.unwrap_or(most)
+        } else {
+            self.fitted.has_faint_noise
+        };
+        Ok(Self::assemble(
+            Fitted { components, first_faint, has_faint_noise, ..self.fitted.clone() },
+            options,
+        ))
     }
 
     /// The rows that counted in the fit: not those dropped, or of weight 0.
@@ -228,11 +251,14 @@ impl Model {
     pub fn noise_variance(&self) -> f64 {
         let discarded: f64 = match self.spectrum() {
             Some(spectrum) => spectrum[self.n_components()..].iter().sum(),
-            None => self.total_variance() - self.fitted.variances.iter().sum::<f64>(),
+            None => {
+                let (total, kept) = (self.total_variance(), self.explained_variance().iter().sum::<f64>());
+                if total - kept > ROUNDING_OF_A_TOTAL * total { total - kept } else { 0.0 }
+            }
         };
         // Rows with weights count as that many rows.
         let size = self.size().max((self.total_weight() as usize).min(self.n_features()));
-        discarded.max(0.0) * reciprocal((size - self.n_components()) as f64)
+        discarded * reciprocal((size - self.n_components()) as f64)
     }
 
     /// How many kept components stand above rounding error. The others have variance 0.

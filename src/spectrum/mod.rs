@@ -35,6 +35,8 @@ pub(crate) struct Problem<'a> {
     pub diagonal: Vec<f64>,
     pub chooser: Chooser<'a>,
     pub whole_spectrum: bool,
+    /// What rounding adds to every entry alike, as a variance to count in each q.
+    pub shared_q: f64,
     /// The arithmetic that formed the matrix.
     pub arithmetic: Arithmetic,
 }
@@ -48,6 +50,8 @@ pub(crate) struct Spectrum {
     pub rank: usize,
     /// The first value that matters and is too small for f32 products to resolve.
     pub first_faint: Option<usize>,
+    /// Whether the discarded variance is, in all.
+    pub has_faint_noise: bool,
 }
 
 /// What a solver returns, by falling value.
@@ -190,7 +194,13 @@ impl Posed<'_> {
 
     fn conclude(&self, pairs: Eigenpairs) -> Result<Spectrum> {
         let Problem { chooser, arithmetic, .. } = *self.problem;
-        let pairs = rounding::with_noise_as_zero(pairs, &self.diagonal, chooser.largest_rank(), arithmetic);
+        let pairs = rounding::with_noise_as_zero(
+            pairs,
+            &self.diagonal,
+            self.problem.shared_q / self.unit,
+            chooser.largest_rank(),
+            arithmetic,
+        );
         let mut values: Vec<f64> = pairs.values.iter().map(|value| value * self.unit).collect();
         if values.len() == self.order.len() {
             values.resize(chooser.size(), 0.0);
@@ -199,13 +209,15 @@ impl Posed<'_> {
         // These rules are swayed by the small variances too.
         let needed = if matches!(chooser.keep, Keep::Mle | Keep::Denoise) { values.len() } else { kept };
         let first_faint = rounding::first_faint(&pairs, &self.diagonal, needed.min(chooser.largest_rank()));
+        let has_faint_noise = kept < chooser.largest_rank().min(self.order.len())
+            && rounding::is_rest_faint(&pairs, &self.diagonal, kept);
         let rank = values.iter().take(kept).take_while(|&&value| value > 0.0).count();
         let mut vectors = self.in_original_order(pairs.vectors.as_ref(), kept);
         let without_variance = (0..self.problem.diagonal.len()).filter(|&i| self.problem.diagonal[i] <= 0.0);
         for (column, axis) in (pairs.values.len()..kept).zip(without_variance) {
             vectors[(axis, column)] = 1.0;
         }
-        Ok(Spectrum { values, vectors, rank, first_faint })
+        Ok(Spectrum { values, vectors, rank, first_faint, has_faint_noise })
     }
 
     /// The first `count` of `vectors`, with zeros for the indices and columns that they lack.

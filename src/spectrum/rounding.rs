@@ -28,15 +28,18 @@ fn q(vector: ColRef<'_, f64>, diagonal: &[f64]) -> f64 {
 pub(super) fn with_noise_as_zero(
     mut pairs: Eigenpairs,
     diagonal: &[f64],
+    shared_q: f64,
     largest_rank: usize,
     arithmetic: Arithmetic,
 ) -> Eigenpairs {
-    let noise = noise(arithmetic, diagonal.len());
+    let (noise, noise_of_f64) = (noise(arithmetic, diagonal.len()), noise(Arithmetic::F64, diagonal.len()));
     let mut rank = 0;
     for ((value, vector), &residual) in
         pairs.values.iter_mut().zip(pairs.vectors.col_iter()).zip(&pairs.residuals)
     {
-        if rank < largest_rank && *value > (noise * q(vector, diagonal)).max(residual) {
+        if rank < largest_rank
+            && *value > (noise * q(vector, diagonal)).max(residual).max(noise_of_f64 * shared_q)
+        {
             rank += 1;
         } else {
             *value = 0.0;
@@ -70,4 +73,19 @@ pub(super) fn first_faint(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -> 
         error > PROMISED * pairs.values[i]
     };
     (0..kept).find(is_beyond)
+}
+
+/// Whether f32 products could move the variance after the first `kept` values by 1% at worst.
+/// The noise variance, the likelihood and the Q limit rest on it.
+pub(super) fn is_rest_faint(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -> bool {
+    let trace: f64 = diagonal.iter().sum();
+    let (rest, rest_q) = if pairs.values.len() == diagonal.len() {
+        (
+            pairs.values[kept..].iter().sum(),
+            pairs.vectors.col_iter().skip(kept).map(|vector| q(vector, diagonal)).sum(),
+        )
+    } else {
+        (trace - pairs.values[..kept].iter().sum::<f64>(), trace)
+    };
+    noise(Arithmetic::F32, 1) * rest_q > 1e-2 * rest
 }

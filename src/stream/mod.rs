@@ -63,11 +63,13 @@ impl Pca {
 
     /// Fits batches that can be read again. `read` must push the same rows each time it is called:
     /// once, or again for a redo in f64 and for each iteration of [`Missing::Em`].
+    /// Each push reports its own progress.
     pub fn fit_batches<E: From<Error>>(
         &self,
         columns: usize,
         mut read: impl FnMut(&mut Stream) -> Result<(), E>,
     ) -> Result<Model, E> {
+        let mut first_rows = None;
         // Also says whether there were holes, if no filler hid them.
         let mut pass = |options: &Options, filler: Option<&Model>| -> Result<(Model, bool), E> {
             let mut is_redo = false;
@@ -75,6 +77,12 @@ impl Pca {
                 let mut stream = Stream::new(options.clone(), columns, filler.cloned())?;
                 stream.is_redo = is_redo;
                 read(&mut stream)?;
+                stream.settle()?;
+                let later = stream.total.as_ref().map_or(0, |total| total.rows);
+                let first = *first_rows.get_or_insert(later);
+                if first != later {
+                    return Err(Error::BatchesChanged { first, later }.into());
+                }
                 let solution = stream.solve()?;
                 if !is_redo && solution.needs_redo(options) {
                     is_redo = true;
@@ -133,12 +141,12 @@ impl Stream {
         }
     }
 
-    /// Takes in the rows of another stream. Any order of merges gives the same result, to rounding.
-    pub fn merge(&mut self, mut other: Self) -> Result<()> {
+    /// Adds the rows of another stream, which keeps them too. Any order of merges gives the same result, to rounding.
+    pub fn merge(&mut self, other: &mut Self) -> Result<()> {
         self.check_width(other.columns)?;
         other.settle()?;
         other.total.as_ref().map_or(Ok(()), |total| self.check_allowed(total))?;
-        self.add(other.total.map(|total| (total, other.place)));
+        self.add(other.total.clone().map(|total| (total, other.place.clone())));
         Ok(())
     }
 

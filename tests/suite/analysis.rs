@@ -22,6 +22,7 @@ tests![
     textbook_limits,
     q_limit_where_h0_is_negative,
     calibrated_limits,
+    faint_noise_is_resolved,
     probabilistic_pca,
     whitening_leaves_the_likelihood,
     a_singular_model_is_an_error,
@@ -187,21 +188,36 @@ fn q_limit_where_h0_is_negative(_: &Machine) {
 }
 
 fn calibrated_limits(machine: &Machine) {
-    let x = single(&correlated(12_000, 10, 9));
+    let x = single(&correlated(41_000, 10, 9));
     let model = machine.pca(3).fit(&x.rows(0, 1_000)).unwrap();
-    let (held_out, new) = (x.rows(1_000, 999), x.rows(2_000, 10_000));
+    let (held_out, new) = (x.rows(1_000, 19_999), x.rows(21_000, 20_000));
     let limits = model.calibrated_limits(&held_out, 0.95).unwrap();
     let alarms = |x| {
         let statistics = model.row_statistics(x).unwrap();
         [(statistics.hotelling_t2, limits.hotelling_t2), (statistics.q_residuals, limits.q_residuals)]
             .map(|(values, limit)| values.iter().filter(|&&value| value > limit).count())
     };
-    assert_eq!(alarms(&held_out), [49, 49]);
-    assert!(alarms(&new).iter().all(|alarms| (300..700).contains(alarms)));
+    assert_eq!(alarms(&held_out), [999, 999]);
+    // 5% of the new rows, within four standard deviations.
+    assert!(alarms(&new).iter().all(|alarms| (825..1_175).contains(alarms)));
     assert_eq!(
         model.calibrated_limits(&x.rows(0, 98), 0.99),
         Err(Error::TooFewToCalibrate { confidence: 0.99, needed: 99, rows: 98 })
     );
+}
+
+fn faint_noise_is_resolved(machine: &Machine) {
+    for columns in [4, 300] {
+        let x = single(&(noise(1_000, 1, 10) * noise(1, columns, 11) + noise(1_000, columns, 12) * 1e-4));
+        let (model, exact) =
+            (machine.centred(1).fit(&x).unwrap(), Machine::cpu().centred(1).fit(&double(&x)).unwrap());
+        assert_close([model.noise_variance() / exact.noise_variance()], [1.0], 1e-3);
+        let unresolved = machine.centred(1).precision(wgpca::Precision::Single).fit(&x).unwrap();
+        assert_eq!(
+            (unresolved.q_limit(0.99), unresolved.log_likelihoods(&x)),
+            (Err(Error::UnresolvedNoise), Err(Error::UnresolvedNoise))
+        );
+    }
 }
 
 /// From scikit-learn 1.9.

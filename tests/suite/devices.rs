@@ -39,6 +39,7 @@ const UNBEATABLE: GpuSpeed = GpuSpeed {
     upload: 1e30,
     readback: 1e30,
     flops: 1e30,
+    memory: 1e30,
     f64_slowdown: Some(1.0),
 };
 

@@ -17,6 +17,7 @@ tests![
     values_near_the_largest_float,
     constant_and_dependent_columns,
     tied_eigenvalues,
+    a_row_at_the_mean_adds_no_rank_f64,
     faint_components_are_redone,
     single_precision_reports_what_it_cannot_resolve,
     rounding_cannot_swap_a_component_out,
@@ -51,14 +52,15 @@ fn awkward_rows_f64(machine: &Machine) {
 }
 
 fn check_extreme_units<E: Value>(machine: &Machine, units: [f64; 2], convert: impl Fn(f64) -> E) {
-    for (rows, columns) in [(3_000, 6), (6, 40)] {
+    for (rows, columns) in [(3_000, 6), (6, 40), (10, 100)] {
         let base = correlated(rows, columns, 6).add_scalar(1e3);
         for scaling in [Scaling::Standardize, Scaling::Center] {
             for unit in units {
                 check(machine, &(&base * unit).map(&convert), 3, scaling);
             }
         }
-        let mixed = DMatrix::from_fn(rows, columns, |i, j| convert(base[(i, j)] * units[j % 2]));
+        let mixed =
+            DMatrix::from_fn(rows, columns, |i, j| convert(base[(i, j)] * units[(j + rows / 10) % 2]));
         check(machine, &mixed, 3, Scaling::Standardize);
         check(machine, &mixed, 3, Scaling::Center);
     }
@@ -100,8 +102,15 @@ fn tied_eigenvalues(machine: &Machine) {
     assert_close(check(machine, &x, 4, Scaling::Center).explained_variance(), [4.0, 4.0, 4.0, 1.0], 1e-5);
 }
 
+fn a_row_at_the_mean_adds_no_rank_f64(machine: &Machine) {
+    for columns in 6..106 {
+        let x = DMatrix::from_fn(5, columns, |i, j| 0.1 * ((i + 1) * (j + 1)) as f64);
+        assert_eq!(machine.pca(2).fit(&x).unwrap().rank(), 1, "{columns}");
+    }
+}
+
 fn faint() -> DMatrix<f32> {
-    single(&with_spectrum(5_000, &[1.0, 0.5, 1e-4, 1e-8], 10))
+    single(&with_spectrum(5_000, &[1.0, 0.5, 3e-4, 1e-8], 10))
 }
 
 fn faint_components_are_redone(machine: &Machine) {

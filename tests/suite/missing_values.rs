@@ -1,7 +1,7 @@
 //! Each way to treat a NaN.
 
 use nalgebra::DMatrix;
-use wgpca::{Error, Missing, Scaling, View};
+use wgpca::{Error, Keep, Missing, Scaling, View};
 
 use crate::{
     Machine,
@@ -16,6 +16,8 @@ tests![
     filling_with_means,
     incomplete_rows_get_least_squares_scores,
     em_recovers_low_rank_data,
+    em_settles_a_fraction,
+    poorly_determined_rows_stay_sane,
     nothing_to_go_on
 ];
 
@@ -84,10 +86,9 @@ fn filling_with_means(machine: &Machine) {
 
 /// Rows have fewer holes than there are components, and more. nalgebra's SVD is the judge.
 fn incomplete_rows_get_least_squares_scores(machine: &Machine) {
-    let complete = single(&correlated(200, 12, 3));
+    let complete = single(&(noise(200, 4, 3) * noise(4, 12, 4) + noise(200, 12, 5) * 1e-2));
     let mut x = single(&with_holes(&double(&complete), 0.3));
     x.row_mut(0).fill(f32::NAN);
-    x.view_mut((1, 0), (1, 10)).fill(f32::NAN);
     let model = machine.pca(4).whiten(true).missing(Missing::Mean).fit(&complete).unwrap();
     let (scores, (mean, scale)) = (double(&model.transform(&x).unwrap()), (model.mean(), model.scale()));
     for (row, scores) in x.row_iter().zip(scores.row_iter()) {
@@ -121,6 +122,23 @@ fn em_recovers_low_rank_data(machine: &Machine) {
         };
         assert!(error(Missing::Em) < 1e-3 && error(Missing::Mean) > 1e-1);
     }
+}
+
+fn em_settles_a_fraction(machine: &Machine) {
+    let x = single(&with_holes(&(noise(300, 3, 7) * noise(3, 20, 8) + noise(300, 20, 9) * 0.05), 0.2));
+    assert_eq!(machine.pca(Keep::Variance(0.95)).missing(Missing::Em).fit(&x).unwrap().n_components(), 3);
+    assert!(matches!(machine.pca(Keep::All).missing(Missing::Em).fit(&x), Err(Error::Unsupported(_))));
+}
+
+/// Ten cells barely determine ten scores, and least squares would fill in a magnesium of 46,528.
+fn poorly_determined_rows_stay_sane(machine: &Machine) {
+    let x = crate::datasets::Labelled::wine().single();
+    let (model, mut row) =
+        (machine.pca(10).missing(Missing::Mean).fit(&x).unwrap(), x.rows(0, 1).into_owned());
+    [4, 7, 11].into_iter().for_each(|column| row[column] = f32::NAN);
+    assert!((70.0..162.0).contains(&model.reconstruct(&row).unwrap().rows[4]));
+    assert!(model.row_statistics(&row).unwrap().hotelling_t2[0] < model.t2_limit(0.99).unwrap());
+    assert!(model.row_statistics(&row.map(|_| f32::NAN)).unwrap().q_residuals[0].is_nan());
 }
 
 fn nothing_to_go_on(machine: &Machine) {

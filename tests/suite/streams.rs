@@ -110,11 +110,11 @@ fn merges_in_any_order(machine: &Machine) {
     for seed in 0..6 {
         Rng::with_seed(seed).shuffle(&mut paths);
         let mut merged = pca.load_stream(&paths[0]).unwrap();
-        paths[1..].iter().for_each(|path| merged.merge(pca.load_stream(path).unwrap()).unwrap());
+        paths[1..].iter().for_each(|path| merged.merge(&mut pca.load_stream(path).unwrap()).unwrap());
         contract.check_model(&merged.finish().unwrap());
     }
     assert_eq!(
-        pca.stream(6).unwrap().merge(pca.stream(5).unwrap()),
+        pca.stream(6).unwrap().merge(&mut pca.stream(5).unwrap()),
         Err(Error::WrongWidth { expected: 6, found: 5 })
     );
 }
@@ -136,7 +136,7 @@ fn holes_get_the_final_mean_f64(machine: &Machine) {
             for rows in [start..start + 7, start + 7..start + 20_000] {
                 stream.push(&Weighted::new(&x.rows_range(rows.clone()), &weights[rows]).unwrap()).unwrap();
             }
-            merged.merge(pca.stream_from_bytes(&stream.to_bytes().unwrap()).unwrap()).unwrap();
+            merged.merge(&mut pca.stream_from_bytes(&stream.to_bytes().unwrap()).unwrap()).unwrap();
         }
         assert_same(
             &merged.finish().unwrap(),
@@ -148,7 +148,7 @@ fn holes_get_the_final_mean_f64(machine: &Machine) {
     let mut stream = machine.pca(1).missing(Missing::Mean).stream(5).unwrap();
     stream.push(&x.rows(0, 100)).unwrap();
     assert_eq!(stream.finish().unwrap_err(), Error::NothingObserved { column: 2 });
-    assert!(matches!(machine.pca(1).stream(5).unwrap().merge(stream), Err(Error::Unsupported(_))));
+    assert!(matches!(machine.pca(1).stream(5).unwrap().merge(&mut stream), Err(Error::Unsupported(_))));
 }
 
 fn what_one_pass_cannot_do_is_refused_at_the_start(machine: &Machine) {
@@ -171,6 +171,10 @@ fn replayable_batches_are_redone(machine: &Machine) {
     let model = pca.fit_batches(3, read).unwrap();
     assert_eq!((reads, model.precision(), model.unresolved()), (2, Precision::Double, 0));
     Contract::new(&x, Scaling::Center).check_model(&model);
+
+    let mut batches = [&x].into_iter();
+    let exhausted = pca.fit_batches(3, |stream| batches.try_for_each(|batch| stream.push(batch)));
+    assert_eq!(exhausted.unwrap_err(), Error::BatchesChanged { first: 5_000, later: 0 });
 }
 
 fn replayable_batches_iterate(machine: &Machine) {

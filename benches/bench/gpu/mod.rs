@@ -96,9 +96,11 @@ pub fn sweep(settings: &Settings) -> Result<(), Failure> {
     let single = covariance(wgpca::Precision::Single);
     let f64_slowdown = gpu.has_f64().then(|| covariance(wgpca::Precision::Double) / single);
     let flops = (square.rows * square.columns * square.columns) as f64 / single;
+    // wgpu does not say how much there is.
+    let memory = f64::NAN;
     println!(
         "For src/plan.rs: {:?}",
-        GpuSpeed { start_up, latency, upload, readback: ceilings.readback, flops, f64_slowdown }
+        GpuSpeed { start_up, latency, upload, readback: ceilings.readback, flops, memory, f64_slowdown }
     );
     Ok(())
 }

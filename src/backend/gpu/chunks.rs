@@ -17,8 +17,9 @@ use crate::{
     standardizer::Standardizer,
 };
 
-/// The most that a job keeps on a GPU that shares the host's memory.
-const KEPT_IN_SHARED_MEMORY: usize = 2 << 30;
+const KEPT_WHERE_MEMORY_PAGES: usize = 2 << 30;
+/// The most chunks that stream in before their product is taken.
+const LONGEST_BATCH: usize = 32;
 /// A column's terms and statistics take this much, however short the column is.
 const LEAST_BYTES_A_COLUMN: usize = 64;
 
@@ -43,6 +44,7 @@ pub(super) struct Chunks<'a> {
     /// For f64 values in f32 arithmetic: how the host centres the values before it rounds them.
     pub narrowing: RefCell<Option<Vec<Standardizer>>>,
     target_bytes: usize,
+    pub longest_batch: usize,
     ring: RefCell<Ring>,
     /// The uploaded chunks that a later pass can reuse, and how many more bytes may join them.
     kept: RefCell<(Pieces, usize)>,
@@ -50,14 +52,16 @@ pub(super) struct Chunks<'a> {
 
 impl<'a> Chunks<'a> {
     pub fn new(gpu: Gpu, data: Dataset<'a>, passes: usize) -> Self {
+        // Only Vulkan on a discrete GPU refuses an allocation, where the others would start paging.
+        let may_fill_memory = gpu.is_discrete() && gpu.context.info.backend == wgpu::Backend::Vulkan;
         let room = match passes {
             0 | 1 => 0,
-            _ if gpu.is_discrete() => usize::MAX,
-            _ => KEPT_IN_SHARED_MEMORY,
+            _ if may_fill_memory => usize::MAX,
+            _ => KEPT_WHERE_MEMORY_PAGES,
         };
         // Small chunks overlap the upload with the kernels. Large ones need fewer dispatches.
         let is_mostly_resident =
-            matches!(data.source(), Source::Device(_)) || (passes > 4 && gpu.is_discrete());
+            matches!(data.source(), Source::Device(_)) || (passes > 4 && may_fill_memory);
         let target_bytes =
             gpu.tuning.chunk_bytes * if is_mostly_resident { RESIDENT_CHUNK_FACTOR } else { 1 };
         Self {
@@ -65,6 +69,7 @@ impl<'a> Chunks<'a> {
             kept: RefCell::new((Pieces::default(), room)),
             narrowing: RefCell::default(),
             target_bytes,
+            longest_batch: LONGEST_BATCH,
             gpu,
             data,
         }
@@ -74,9 +79,17 @@ impl<'a> Chunks<'a> {
         self.data.shape()
     }
 
-    /// Frees what was kept, and streams from now on. Returns whether that freed anything.
-    pub fn stop_keeping(&self) -> bool {
-        !self.kept.take().0.is_empty()
+    /// For when the kept chunks no longer hold what an upload would.
+    pub fn forget_kept(&self) {
+        self.kept.take();
+    }
+
+    /// Frees what was kept, and from now on holds one small chunk at a time. Returns whether that
+    /// is a change.
+    pub fn economize(&mut self) -> bool {
+        self.forget_kept();
+        self.target_bytes = self.gpu.tuning.chunk_bytes;
+        std::mem::replace(&mut self.longest_batch, 1) > 1
     }
 
     /// Whether [`Chunks::load`] would take no memory.
@@ -105,7 +118,14 @@ impl<'a> Chunks<'a> {
         if own.iter().all(|rect| self.is_in_place(rect)) {
             return own;
         }
-        cut(&self.gpu, shape, axis, widened, least_stride, self.gpu.tuning.chunk_bytes)
+        cut(
+            &self.gpu,
+            shape,
+            axis,
+            widened,
+            least_stride,
+            self.target_bytes.min(4 * self.gpu.tuning.chunk_bytes),
+        )
     }
 
     pub fn load(&self, rect: &Rect) -> Result<Region> {

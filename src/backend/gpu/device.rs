@@ -180,13 +180,10 @@ impl fmt::Debug for Gpu {
 
 pub(crate) fn adapter() -> Result<wgpu::Adapter, GpuError> {
     let instance = INSTANCE.get_or_init(|| {
+        // No memory budget is set: wgpu would check it against the small host-visible heap, and
+        // lose the device over a staging buffer that could have gone elsewhere.
         let descriptor = wgpu::InstanceDescriptor {
             flags: wgpu::InstanceFlags::empty(),
-            // An allocation should fail, so that the data streams, before the driver starts paging.
-            memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
-                for_resource_creation: Some(90),
-                for_device_loss: None,
-            },
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         };
         wgpu::Instance::new(descriptor.with_env())

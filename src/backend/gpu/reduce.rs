@@ -31,7 +31,7 @@ pub(super) struct Params {
 /// The depth for one workgroup: as long as accuracy allows, unless the GPU would stand half empty.
 pub(super) fn slab_depth(tile: Tile, depth: usize, tiles: usize) -> usize {
     let longest = SLAB * tile.layers();
-    (depth * tiles / GROUPS_TO_FILL).clamp(longest / 4, longest).next_multiple_of(tile.stage)
+    (depth * tiles / GROUPS_TO_FILL).clamp(longest / 16, longest).next_multiple_of(tile.stage)
 }
 
 /// A running sum of arrays of `len` values. It carries like a counter in base 16.
@@ -57,7 +57,9 @@ impl<'a> Sum<'a> {
         layers: usize,
         write: impl Fn(std::ops::Range<usize>, usize, &Lease) -> Result<()>,
     ) -> Result<()> {
-        let slabs_at_once = (self.gpu.scratch_limit() / self.bytes(layers)).max(1);
+        // f64 can be 64 times slower, and a dispatch of seconds would have the GPU reset.
+        let room = self.gpu.scratch_limit() / if self.arithmetic == Arithmetic::F64 { 8 } else { 1 };
+        let slabs_at_once = (room / self.bytes(layers)).max(1);
         for depth in steps(0..depth, slabs_at_once * slab_depth) {
             let slabs = depth.len().div_ceil(slab_depth);
             let (mut partials, mut count) =

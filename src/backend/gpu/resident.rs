@@ -227,10 +227,6 @@ impl Pieces {
         self.0.push((rect, region));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Each part of `rect` that a piece holds, counted from the corner of `rect`, with its region.
     pub fn overlapping<'a>(&'a self, rect: &'a Rect) -> impl Iterator<Item = (Rect, Region)> + 'a {
         self.0.iter().filter_map(move |(piece, region)| {

@@ -25,9 +25,6 @@ use crate::{
     standardizer::{Standardizer, reciprocal},
 };
 
-/// The most chunks that stream in before their product is taken.
-const LONGEST_BATCH: usize = 8;
-
 /// One job's data on one GPU.
 pub(crate) struct Session<'a> {
     chunks: Chunks<'a>,
@@ -58,10 +55,10 @@ impl<'a> Session<'a> {
             _ => arithmetic,
         };
         if self.narrowed().is_none() && self.chunks.narrowing.take().is_some() {
-            self.chunks.stop_keeping();
+            self.chunks.forget_kept();
         }
         match task(self) {
-            Err(Error::Gpu(GpuError::OutOfMemory)) if self.chunks.stop_keeping() => task(self),
+            Err(Error::Gpu(GpuError::OutOfMemory)) if self.chunks.economize() => task(self),
             result => result,
         }
     }
@@ -231,7 +228,9 @@ impl Engine for Session<'_> {
         // A batch ends with a d×d readback, which only many rows repay.
         let batch = match rects.iter().all(|rect| self.chunks.is_in_place(rect)) {
             true => rects.len(),
-            false => (32 * self.chunks.shape().columns).div_ceil(rects[0].rows.len()).min(LONGEST_BATCH),
+            false => (32 * self.chunks.shape().columns)
+                .div_ceil(rects[0].rows.len())
+                .min(self.chunks.longest_batch),
         };
         // The next batch is uploaded while the GPU multiplies this one.
         let (mut moments, mut pending) = (None, self.start_moments(&rects[..batch.min(rects.len())])?);
