@@ -1,4 +1,17 @@
-//! PCA.
+//! Principal component analysis on any GPU, with a fast CPU fallback.
+//!
+//! [`Pca`] holds the options, and fitting gives an immutable [`Model`]. Input is any [`Input`], and
+//! a [`Stream`] takes it in batches.
+//!
+//! ```
+//! let x = wgpca::nalgebra::dmatrix![2.0, 11.0; 10.0, 5.0; -10.0, -5.0; -2.0, -11.0_f32];
+//! let (model, scores) = wgpca::Pca::new(1).fit_transform(&x)?;
+//! assert_eq!(scores.shape(), (4, 1));
+//! assert!(model.explained_variance_ratio()[0] > 0.79);
+//! # Ok::<(), wgpca::Error>(())
+//! ```
+//!
+//! The features `gpu` and `plot` are on by default. Without `gpu`, the crate builds with no wgpu.
 
 #![cfg_attr(not(feature = "gpu"), allow(unreachable_code, dead_code, reason = "no GPU can exist"))]
 
@@ -47,3 +60,10 @@ pub use spectrum::stopwatch::take_eigensolver_time;
 pub use stream::Stream;
 #[cfg(feature = "gpu")]
 pub use wgpu;
+
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/analysis.md")]
+struct Manual;

@@ -4,7 +4,7 @@ use faer::MatRef;
 
 use crate::{
     Error, Result,
-    data::{Cells, Compressed, Shape, Stored, is_column_major, packed_rows, row_slice, with_matrix},
+    data::{Cells, Compressed, Kind, Shape, Stored, is_column_major, packed_rows, row_slice, with_matrix},
     parallel::tree_reduce,
 };
 
@@ -74,8 +74,14 @@ impl Holes {
 
 /// The cells that are not finite, row by row.
 fn non_finite<E: Stored>(matrix: MatRef<'_, E>, first_row: usize) -> Vec<(usize, usize)> {
-    const BLOCK: usize = 16;
-    let is_bad = |value: &E| !value.widen::<f64>().is_finite();
+    const BLOCK: usize = 32;
+    let is_bad = |value: &E| {
+        !if E::KIND == Kind::F64 {
+            value.widen::<f64>().is_finite()
+        } else {
+            value.widen::<f32>().is_finite()
+        }
+    };
     let by_columns = is_column_major(matrix);
     let runs = if by_columns { matrix.transpose() } else { matrix };
     let mut found = Vec::new();

@@ -20,9 +20,9 @@ impl Gathered {
         ((1 << 20) / columns).max(2_048)
     }
 
-    /// The rows from which a batch is better read where it is.
+    /// Whether copying a batch costs less than running the kernels on so few rows.
     pub fn is_small(shape: Shape) -> bool {
-        shape.rows < ((1 << 16) / shape.columns).max(4 * shape.columns).min(Self::capacity(shape.columns))
+        shape.rows <= Self::capacity(shape.columns) / 2
     }
 
     /// With room for values of `kind`.

@@ -30,7 +30,7 @@ fn recording(
 }
 
 fn reports_and_cancels(machine: &Machine) {
-    let (tall, wide) = (single(&correlated(30_000, 12, 1)), single(&correlated(12, 3_000, 2)));
+    let (tall, wide) = (single(&correlated(50_000, 12, 1)), single(&correlated(12, 3_000, 2)));
     let holed = single(&with_holes(&correlated(300, 8, 3), 0.1));
     let calls: [&dyn Fn(Pca) -> wgpca::Result<()>; 7] = [
         &|pca| pca.fit_transform(&tall).map(drop),

@@ -28,7 +28,7 @@ tests![
 fn push_in_random_batches<E: Value>(stream: &mut Stream, x: &DMatrix<E>, seed: u64) -> wgpca::Result<()> {
     let (mut rng, mut start) = (Rng::with_seed(seed), 0);
     while start < x.nrows() {
-        let longest = [2, 300, 40_000][rng.usize(0..3)];
+        let longest = [2, 300, 160_000][rng.usize(0..3)];
         let rows = rng.usize(0..longest).min(x.nrows() - start);
         stream.push(&x.rows(start, rows))?;
         start += rows;
@@ -83,7 +83,7 @@ fn streaming_loses_nothing(machine: &Machine) {
 fn a_rejected_batch_changes_nothing(machine: &Machine) {
     let mut stream = machine.centred(2).precision(Precision::Single).stream(2).unwrap();
     stream.push(&b()).unwrap();
-    for rows in [4, 100_000] {
+    for rows in [4, 300_000] {
         let with = |value| {
             repeated(&b(), rows).map_with_location(|i, j, old| if (i, j) == (3, 1) { value } else { old })
         };

@@ -88,7 +88,8 @@ impl<'a> Blocking<'a> {
         // Long enough that a merge costs nothing beside it, and short enough for f64 sums.
         let shortest = (32 * self.lanes).div_ceil(self.panel_depth);
         let panels = self.depth.div_ceil(64 * self.panel_depth).min(256).max(shortest);
-        let count = self.depth.div_ceil(panels * self.panel_depth).max(1);
+        // A power of two shares out evenly among the usual numbers of cores.
+        let count = self.depth.div_ceil(panels * self.panel_depth).next_power_of_two();
         let segment = self.depth.div_ceil(count).next_multiple_of(STRIP);
         tree_reduce(0..self.depth, segment, self.lanes <= WIDEST_IN_PARALLEL, leaf, merge)
     }

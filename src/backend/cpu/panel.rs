@@ -68,26 +68,26 @@ impl<T: Real> Panel<T> {
 
     /// Overwrites the rows that have no weight with row `model`, so that they change no extreme.
     pub fn hide_weightless(&mut self, weights: &[f64], model: usize) {
-        for strip in self.lines.chunks_exact_mut(self.pitch) {
-            let model = strip[model];
-            strip
-                .iter_mut()
-                .zip(weights)
-                .filter(|(_, weight)| **weight == 0.0)
-                .for_each(|(line, _)| *line = model);
+        for row in (0..weights.len()).filter(|&row| weights[row] == 0.0) {
+            self.lines.chunks_exact_mut(self.pitch).for_each(|strip| strip[row] = strip[model]);
         }
     }
 
     /// Multiplies each row by the square root of its weight times `factor`.
     pub fn weigh(&mut self, weights: &[f64], factor: f64) {
-        vectorized!(_ => {
-            let roots: Vec<T> = weights.iter().map(|weight| T::from_f64((weight * factor).sqrt())).collect();
-            for strip in self.lines.chunks_exact_mut(self.pitch) {
-                for (line, &root) in strip.iter_mut().zip(&roots) {
-                    line.0.iter_mut().for_each(|value| *value *= root);
+        let roots: Vec<T> = weights.iter().map(|weight| T::from_f64((weight * factor).sqrt())).collect();
+        vectorized!(simd => self.scale_rows(simd, &roots));
+    }
+
+    #[inline(always)]
+    fn scale_rows<S: Simd>(&mut self, simd: S, factors: &[T]) {
+        for strip in self.lines.chunks_exact_mut(self.pitch) {
+            for (line, &factor) in strip.iter_mut().zip(factors) {
+                for values in line.0.chunks_exact_mut(Vector::<S, T>::LEN) {
+                    (Vector::<S, T>::from_slice(simd, values) * factor).store_slice(values);
                 }
             }
-        });
+        }
     }
 
     /// Reads the source in the order of its memory, which is all that prefetchers follow well.
