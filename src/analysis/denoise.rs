@@ -18,11 +18,7 @@ impl Model {
     /// `x` without what the discarded components add. With [`Keep::Denoise`](crate::Keep::Denoise)
     /// that is mostly noise.
     pub fn reconstruct<X: Input>(&self, x: &X) -> Result<Reconstruction<Score<X>>> {
-        let scale = self.scale();
-        let errors = self.per_row(x.source(), 1, &|row, result| {
-            result[0] =
-                row.residual.iter().zip(&scale).map(|(residual, scale)| (residual * scale).powi(2)).sum();
-        })?;
+        let errors = self.per_row_in(&self.scale(), x.source(), 1, &|row, result| result[0] = row.q)?;
         Ok(Reconstruction {
             rows: self.inverse_transform(&self.transform(x)?)?,
             squared_errors: errors.data.into(),

@@ -2,7 +2,6 @@
 
 use nalgebra::DMatrix;
 
-use super::rows::{Row, sum_of_squares};
 use crate::{Input, Model, Result};
 
 /// One value a row: NaN for one that is dropped, or has no value at all.
@@ -29,9 +28,8 @@ pub struct Contributions {
 impl Model {
     /// T² and Q for each row of `x`. Compare them with [`Model::limits`].
     pub fn row_statistics(&self, x: &impl Input) -> Result<RowStatistics> {
-        let statistics = self.per_row(x.source(), 2, &|row, results| {
-            results.copy_from_slice(&[self.t2_of(row), sum_of_squares(row.residual)])
-        })?;
+        let statistics =
+            self.per_row(x.source(), 2, &|row, results| results.copy_from_slice(&[row.t2, row.q]))?;
         let (t2, q) = statistics.as_slice().split_at(statistics.nrows());
         Ok(RowStatistics { hotelling_t2: t2.to_vec(), q_residuals: q.to_vec() })
     }
@@ -49,21 +47,16 @@ impl Model {
                     .zip(&weights)
                     .map(|((score, variance), weight)| weight * score / variance)
                     .sum();
-                (results[j], results[d + j]) =
-                    ((row.fitted[j] + row.residual[j]) * pull, row.residual[j].powi(2));
+                let (explained, residual) = (
+                    row.scores.iter().zip(&weights).map(|(score, weight)| score * weight).sum::<f64>(),
+                    (row.residual)(j),
+                );
+                (results[j], results[d + j]) = ((explained + residual) * pull, residual * residual);
             }
         })?;
         Ok(Contributions {
             hotelling_t2: both.columns(0, d).into_owned(),
             q_residuals: both.columns(d, d).into_owned(),
         })
-    }
-
-    pub(super) fn t2_of(&self, row: &Row<'_>) -> f64 {
-        row.scores
-            .iter()
-            .zip(self.explained_variance())
-            .map(|(score, variance)| score * score / variance)
-            .sum()
     }
 }

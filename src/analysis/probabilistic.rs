@@ -6,7 +6,6 @@ use std::f64::consts::TAU;
 use faer::Mat;
 use nalgebra::DMatrix;
 
-use super::rows::sum_of_squares;
 use crate::{
     Error, Input, Model, Result,
     data::{as_faer, as_faer_mut, zeros},
@@ -24,8 +23,7 @@ impl Model {
             + of_noise
             + self.explained_variance().iter().map(|variance| variance.ln()).sum::<f64>();
         let likelihoods = self.per_row(x.source(), 1, &|row, result| {
-            result[0] =
-                -0.5 * (constant + self.t2_of(row) + sum_of_squares(row.residual) * reciprocal(noise));
+            result[0] = -0.5 * (constant + row.t2 + row.q * reciprocal(noise));
         })?;
         Ok(likelihoods.data.into())
     }

@@ -2,7 +2,6 @@
 
 use nalgebra::DMatrix;
 
-use super::rows::sum_of_squares;
 use crate::{Input, Model, Result, standardizer::reciprocal};
 
 impl Model {
@@ -26,7 +25,7 @@ impl Model {
     /// n×k: the share of each row's squared distance from the mean that each component explains.
     pub fn row_cos2(&self, x: &impl Input) -> Result<DMatrix<f64>> {
         self.per_row(x.source(), self.n_components(), &|row, results| {
-            let share = reciprocal(sum_of_squares(row.scores) + sum_of_squares(row.residual));
+            let share = reciprocal(row.scores.iter().map(|score| score * score).sum::<f64>() + row.q);
             results.fill(0.0);
             results.iter_mut().zip(row.scores).for_each(|(result, score)| *result = score * score * share);
         })

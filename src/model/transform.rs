@@ -9,7 +9,7 @@ use super::Model;
 use crate::{
     Error, Input, Missing, Output, Precision, Result, Score,
     backend::{AffineMap, Job},
-    data::{Arithmetic, Destination, Source, zeros},
+    data::{Arithmetic, Destination, Kind, Source, zeros},
     dataset::Dataset,
     features::Feature,
     missing::IncompleteRows,
@@ -138,8 +138,18 @@ impl Model {
     }
 
     /// Whether `auto` precision should project in f64.
-    pub(crate) fn has_faint_components(&self) -> bool {
+    fn has_faint_components(&self) -> bool {
         self.options.precision == Precision::Auto && self.fitted.first_faint.is_some()
+    }
+
+    /// f32 if that is good enough for what the components leave of a row of this `kind`.
+    pub(crate) fn arithmetic_for_residuals(&self, kind: Kind) -> Arithmetic {
+        let is_plain = self.fits_f32 && !self.has_faint_components() && !self.fitted.has_faint_noise;
+        if is_plain && self.options.precision != Precision::Double {
+            Arithmetic::of(kind)
+        } else {
+            Arithmetic::F64
+        }
     }
 
     /// What a unit of each score stands for.

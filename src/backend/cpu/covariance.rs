@@ -30,6 +30,8 @@ const GROUP: usize = 4 * BAND;
 const PANEL_BYTES: usize = 256 << 10;
 /// Past this width, a matrix of sums for each thread would take too much memory.
 const WIDEST_IN_PARALLEL: usize = 1024;
+/// In panels.
+const LONGEST_SEGMENT: usize = 256;
 
 /// Each panel is centred on its own mean, and merged into the moments so far.
 pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Moments {
@@ -86,8 +88,12 @@ impl<'a> Blocking<'a> {
         merge: &(dyn Fn(&mut R, R) + Sync),
     ) -> R {
         // Long enough that a merge costs nothing beside it, and short enough for f64 sums.
-        let shortest = (32 * self.lanes).div_ceil(self.panel_depth);
-        let panels = self.depth.div_ceil(64 * self.panel_depth).min(256).max(shortest);
+        let shortest = if self.lanes > WIDEST_IN_PARALLEL {
+            LONGEST_SEGMENT
+        } else {
+            (32 * self.lanes).div_ceil(self.panel_depth)
+        };
+        let panels = self.depth.div_ceil(64 * self.panel_depth).min(LONGEST_SEGMENT).max(shortest);
         // A power of two shares out evenly among the usual numbers of cores.
         let count = self.depth.div_ceil(panels * self.panel_depth).next_power_of_two();
         let segment = self.depth.div_ceil(count).next_multiple_of(STRIP);

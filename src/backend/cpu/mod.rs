@@ -9,7 +9,7 @@ mod prefetch;
 mod project;
 mod project_row;
 mod reader;
-mod simd;
+pub mod simd;
 mod sparse;
 mod standardize;
 
