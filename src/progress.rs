@@ -72,7 +72,7 @@ impl Monitor {
     pub fn advance(&self, values: usize) -> Result<()> {
         let Some(state) = &self.0 else { return Ok(()) };
         let done = state.values_done.fetch_add(values as u64, Relaxed) + values as u64;
-        let ends_a_pass = values > 0 && done % state.values_a_pass == 0;
+        let ends_a_pass = values > 0 && done.is_multiple_of(state.values_a_pass);
         let last_report =
             if ends_a_pass { state.last_report.lock().ok() } else { state.last_report.try_lock().ok() };
         if let Some(mut last_report) = last_report

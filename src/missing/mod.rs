@@ -124,7 +124,7 @@ pub(crate) fn iterate<E: From<Error>>(
         model = next;
         // Means in the holes look like noise, so a fraction or a rule starts with too many
         // components. Their count may only fall, or it could go back and forth for ever.
-        if (convergence.converged || convergence.iterations % ITERATIONS_A_COUNT == 0)
+        if (convergence.converged || convergence.iterations.is_multiple_of(ITERATIONS_A_COUNT))
             && let Ok(fewer) = model.truncate(keep)
             && fewer.n_components() < model.n_components()
         {

@@ -1,7 +1,7 @@
-use std::mem::offset_of;
+use std::{collections::HashSet, mem::offset_of};
 
 use naga::{
-    Expression, Module, TypeInner,
+    Module, TypeInner,
     back::{hlsl, msl, spv},
     valid::{Capabilities, ModuleInfo, ValidationFlags, Validator},
 };
@@ -36,20 +36,35 @@ fn every_variant_is_valid_and_the_portable_ones_translate() {
     }
 }
 
-/// A value that is indexed at run time leaves the registers.
+/// A private value that is indexed at run time leaves the registers.
 #[test]
-fn only_buffers_and_shared_memory_are_indexed_at_run_time() {
+fn the_spirv_indexes_private_values_by_constants_alone() {
+    // Opcodes and storage classes, from the SPIR-V specification.
+    const CONSTANT: u32 = 43;
+    const VARIABLE: u32 = 59;
+    const ACCESS_CHAIN: u32 = 65;
+    const EXTRACT_DYNAMIC: u32 = 77;
+    const PRIVATE_OR_FUNCTION: [u32; 2] = [6, 7];
     for kernel in Kernel::all() {
-        let (module, _) = validated(kernel);
-        for function in
-            module.functions.iter().map(|(_, function)| function).chain([&module.entry_points[0].function])
-        {
-            for (_, expression) in function.expressions.iter() {
-                let Expression::Access { base, .. } = *expression else { continue };
-                let is_memory = matches!(function.expressions[base], Expression::GlobalVariable(global) if module.global_variables[global].space != naga::AddressSpace::Private);
-                assert!(is_memory, "{kernel:?} in {:?}", function.name);
+        let (module, info) = validated(kernel);
+        let words = spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap();
+        let (mut constants, mut private, mut rest) = (HashSet::new(), HashSet::new(), &words[5..]);
+        while let Some(&head) = rest.first() {
+            let instruction = rest.split_off(..head as usize >> 16).unwrap();
+            match (head & 0xffff, &instruction[1..]) {
+                (CONSTANT, [_, id, ..]) => _ = constants.insert(id),
+                (VARIABLE, [_, id, class, ..]) if PRIVATE_OR_FUNCTION.contains(class) => {
+                    _ = private.insert(id)
+                }
+                (ACCESS_CHAIN, [_, id, base, indices @ ..]) if private.contains(base) => {
+                    assert!(indices.iter().all(|index| constants.contains(index)), "{kernel:?}");
+                    private.insert(id);
+                }
+                (EXTRACT_DYNAMIC, _) => panic!("{kernel:?}"),
+                _ => {}
             }
         }
+        assert!(!private.is_empty() && !constants.is_empty());
     }
 }
 
