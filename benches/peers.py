@@ -164,7 +164,9 @@ def main() -> None:
             if result.name != "wgpca":
                 fastest = f"the fastest peer ({result.place})"
                 of_workload[f"{result.name} ({result.place})"] = ratio
-                of_workload[fastest] = min(ratio, of_workload.get(fastest, np.inf))
+                # TF32 misses the accuracy contract, so it is listed but not ranked.
+                if "TF32" not in result.name:
+                    of_workload[fastest] = min(ratio, of_workload.get(fastest, np.inf))
             elif not (result.variance_error <= CONTRACT and result.score_error <= 100 * CONTRACT):
                 disagreements.append(f"{name} on {result.place}")
         for peer, ratio in of_workload.items():
