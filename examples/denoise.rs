@@ -19,7 +19,7 @@ fn main() -> wgpca::Result<()> {
         DMatrix::from_fn(DAYS, 1 + SECTORS, |_, factor| normal() * if factor == 0 { 1.0 } else { 0.6 });
     let exposures = DMatrix::from_fn(1 + SECTORS, STOCKS, |factor, stock| {
         match factor == 0 || factor == 1 + stock % SECTORS {
-            true => 1.0 + 0.3 * normal(),
+            true => 1.0 + 0.6 * normal(),
             false => 0.0,
         }
     });
