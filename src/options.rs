@@ -35,6 +35,28 @@ impl From<usize> for Keep {
     }
 }
 
+/// Reads a count (`2`), a fraction (`0.95`), or a rule's name. `parallel` has the seed 0.
+impl FromStr for Keep {
+    type Err = Error;
+
+    fn from_str(given: &str) -> Result<Self> {
+        let named = [
+            ("all", Self::All),
+            ("mle", Self::Mle),
+            ("kaiser", Self::Kaiser),
+            ("parallel", Self::Parallel { seed: 0 }),
+            ("denoise", Self::Denoise),
+        ];
+        let by_name = named.iter().find(|(name, _)| given.eq_ignore_ascii_case(name)).map(|&(_, keep)| keep);
+        let by_number = || given.parse().map(Self::Count).or_else(|_| given.parse().map(Self::Variance)).ok();
+        by_name.or_else(by_number).ok_or_else(|| Error::UnknownChoice {
+            option: "number of components",
+            given: given.to_owned(),
+            choices: format!("a count, a fraction, {}", named.map(|(name, _)| name).join(", ")),
+        })
+    }
+}
+
 impl Keep {
     /// Whether it is a rule that looks at all the variances.
     pub(crate) fn is_rule(self) -> bool {
@@ -197,5 +219,18 @@ impl Options {
             (_, _, Some(names)) => crate::error::check_len("feature names", columns, names.len()),
             _ => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_of_components_is_a_count_a_fraction_or_a_rule() {
+        assert_eq!("2".parse(), Ok(Keep::Count(2)));
+        assert_eq!("0.95".parse(), Ok(Keep::Variance(0.95)));
+        assert_eq!("MLE".parse(), Ok(Keep::Mle));
+        assert!("most".parse::<Keep>().is_err_and(|error| error.to_string().contains("kaiser")));
     }
 }
