@@ -11,7 +11,7 @@ use std::{
 use nalgebra::DMatrix;
 
 use crate::{
-    Backend, Convergence, Error, Keep, Precision, Progress, Result, Route, Scaling,
+    Backend, Convergence, Error, Keep, Missing, Precision, Progress, Result, Route, Scaling,
     backend::{AffineMap, Place},
     data::Arithmetic,
     dataset::Sample,
@@ -278,6 +278,16 @@ impl Model {
     /// The scaling of the fit.
     pub fn scaling(&self) -> Scaling {
         self.options.scaling
+    }
+
+    /// What the scale's divisor is short of n.
+    pub fn ddof(&self) -> u8 {
+        self.options.ddof
+    }
+
+    /// What a NaN means, in the fit and in new rows.
+    pub fn missing(&self) -> Missing {
+        self.options.missing
     }
 
     /// Whether the scores are whitened.

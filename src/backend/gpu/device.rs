@@ -54,6 +54,12 @@ impl Gpu {
         Ok(gpu)
     }
 
+    /// Every adapter that wgpu finds, software ones too.
+    pub fn adapters() -> Vec<wgpu::AdapterInfo> {
+        let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::all()));
+        adapters.iter().map(wgpu::Adapter::get_info).collect()
+    }
+
     pub(crate) fn is_shared_started() -> bool {
         // If it is locked, another thread is probably starting it. Small jobs must not wait.
         SHARED.try_lock().is_ok_and(|shared| shared.is_some())
@@ -178,8 +184,8 @@ impl fmt::Debug for Gpu {
     }
 }
 
-pub(crate) fn adapter() -> Result<wgpu::Adapter, GpuError> {
-    let instance = INSTANCE.get_or_init(|| {
+fn instance() -> &'static wgpu::Instance {
+    INSTANCE.get_or_init(|| {
         // No memory budget is set: wgpu would check it against the small host-visible heap, and
         // lose the device over a staging buffer that could have gone elsewhere.
         let descriptor = wgpu::InstanceDescriptor {
@@ -187,11 +193,14 @@ pub(crate) fn adapter() -> Result<wgpu::Adapter, GpuError> {
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         };
         wgpu::Instance::new(descriptor.with_env())
-    });
+    })
+}
+
+pub(crate) fn adapter() -> Result<wgpu::Adapter, GpuError> {
     let options = wgpu::RequestAdapterOptions {
         power_preference: wgpu::PowerPreference::HighPerformance,
         ..Default::default()
     };
-    pollster::block_on(instance.request_adapter(&options))
+    pollster::block_on(instance().request_adapter(&options))
         .map_err(|_| GpuError::Unavailable("found no Vulkan, Metal or DX12 adapter".into()))
 }
