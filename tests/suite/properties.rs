@@ -17,7 +17,8 @@ tests![
     row_order_does_not_matter,
     units_do_not_matter,
     scores_are_uncorrelated,
-    a_model_is_shared_between_threads
+    a_model_is_shared_between_threads,
+    sixteen_threads_fit_at_once,
 ];
 
 fn for_random_data(property: impl Fn(&DMatrix<f32>, Scaling, &mut Rng)) {
@@ -94,6 +95,23 @@ fn a_model_is_shared_between_threads(machine: &Machine) {
             scope.spawn(|| {
                 assert_eq!(model.transform(&x).unwrap(), expected);
                 assert_eq!(machine.pca(3).fit_transform(&x).unwrap().1, expected);
+            });
+        }
+    });
+}
+
+fn sixteen_threads_fit_at_once(machine: &Machine) {
+    let shapes = [(3_000, 5), (900, 70), (400, 200), (30, 900)];
+    let inputs: Vec<_> =
+        (0..16).zip(shapes.iter().cycle()).map(|(seed, &(n, d))| single(&correlated(n, d, seed))).collect();
+    let scores = |x| machine.pca(3).fit_transform(x).unwrap().1;
+    let start = std::sync::Barrier::new(inputs.len());
+    std::thread::scope(|scope| {
+        for (x, alone) in inputs.iter().zip(inputs.iter().map(scores).collect::<Vec<_>>()) {
+            let start = &start;
+            scope.spawn(move || {
+                start.wait();
+                assert_eq!(scores(x), alone);
             });
         }
     });

@@ -1,5 +1,7 @@
 //! Drives `shaders/column_stats.wgsl`, and merges its records in f64.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{
@@ -17,11 +19,14 @@ use crate::{
     backend::{RUN, SLAB},
     data::{Arithmetic, Real, heaviest, steps, total_weight, with_float},
     moments::{Column, ColumnStats, Mean},
+    parallel::tree_reduce,
     standardizer::reciprocal,
 };
 
 /// The fields of a `Record` in the shader, each for four columns.
 const FIELDS: usize = 6;
+/// Merging this many columns of slabs takes longer than waking a thread.
+const COLUMNS_A_TASK: usize = 4096;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -101,7 +106,7 @@ impl PendingStats {
             ..bindings
         };
         gpu.dispatch(kernel, &params, bindings, slabs * groups_a_slab)?;
-        let weigh = |rows: std::ops::Range<usize>| {
+        let weigh = |rows: Range<usize>| {
             weights.map_or((rows.len() as f64, 1.0), |weights| {
                 (total_weight(&weights[rows.clone()]), heaviest(&weights[rows]).1)
             })
@@ -115,29 +120,31 @@ impl PendingStats {
     }
 
     fn read_as<T: Real>(self) -> Result<ColumnStats> {
-        let columns = self.columns;
-        let (mut stats, mut slab) = (ColumnStats::empty(columns), ColumnStats::empty(columns));
-        self.records.read(|values: &[T]| {
+        let Self { columns, slabs, records, .. } = self;
+        records.read(|values: &[T]| {
             let records = values.as_chunks::<4>().0.as_chunks::<FIELDS>().0;
-            for ((weight, largest), records) in
-                self.slabs.into_iter().zip(records.chunks(columns.div_ceil(4)))
-            {
-                if weight == 0.0 {
-                    continue;
+            let merged = |range: Range<usize>| {
+                let (mut stats, mut slab) = (ColumnStats::empty(columns), ColumnStats::empty(columns));
+                for index in range.filter(|&index| slabs[index].0 > 0.0) {
+                    decode(&records[index * columns.div_ceil(4)..], slabs[index], &mut slab);
+                    stats.merge(&slab);
                 }
-                slab.summary.weight = weight;
-                for (j, (column, centred_squares)) in
-                    slab.summary.columns.iter_mut().zip(&mut slab.squares).enumerate()
-                {
-                    let [scale, anchor, sum, squares, min, max] =
-                        records[j / 4].map(|field| field[j % 4].widen::<f64>());
-                    let offset = sum * largest / weight;
-                    *column = Column { mean: Mean::new(anchor / scale, offset / scale), min, max };
-                    *centred_squares = (squares - sum * offset).max(0.0) * largest / (scale * scale);
-                }
-                stats.merge(&slab);
-            }
-            Ok(stats)
+                stats
+            };
+            let slabs_a_task = COLUMNS_A_TASK.div_ceil(columns).max(2);
+            Ok(tree_reduce(0..slabs.len(), slabs_a_task, true, &merged, &|stats, more| stats.merge(&more)))
         })
+    }
+}
+
+/// Sets `stats` from the records of one slab, which has this total and largest weight.
+fn decode<T: Real>(records: &[[[T; 4]; FIELDS]], (weight, largest): (f64, f64), stats: &mut ColumnStats) {
+    stats.summary.weight = weight;
+    for (j, (column, centred_squares)) in stats.summary.columns.iter_mut().zip(&mut stats.squares).enumerate()
+    {
+        let [scale, anchor, sum, squares, min, max] = records[j / 4].map(|field| field[j % 4].widen::<f64>());
+        let (offset, unit) = (sum * largest / weight, scale.recip());
+        *column = Column { mean: Mean::new(anchor * unit, offset * unit), min, max };
+        *centred_squares = (squares - sum * offset).max(0.0) * largest * unit * unit;
     }
 }

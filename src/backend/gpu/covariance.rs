@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use faer::Mat;
+use faer::{Mat, MatMut};
 
 use super::{
     Gpu,
@@ -20,6 +20,7 @@ use crate::{
     Result,
     backend::FeatureAxis,
     data::{Arithmetic, Real, square_zeros, steps, with_float},
+    parallel::for_each,
 };
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -124,28 +125,40 @@ impl PendingTriangle {
     }
 
     fn read_as<T: Real>(self, factors: &[f64]) -> Result<Mat<f64>> {
-        let (blocks, mut triangle) = (steps(0..self.lanes, self.width), square_zeros(self.lanes));
-        let mut positions = blocks
-            .clone()
-            .enumerate()
-            .flat_map(|(row, rows)| blocks.clone().take(row + 1).map(move |columns| (rows.clone(), columns)));
-        for band in self.bands {
+        let Self { lanes, width, bands, .. } = self;
+        let mut triangle = square_zeros(lanes);
+        let mut blocks = lower_blocks(triangle.as_mut(), width).into_iter();
+        for band in bands {
             band.read(|values: &[T]| {
-                for (tile, (rows, columns)) in
-                    values.chunks_exact(self.width * self.width).zip(&mut positions)
-                {
-                    for (j, values) in columns.zip(tile.chunks_exact(self.width)) {
-                        let entries = &mut triangle.col_as_slice_mut(j)[rows.clone()];
-                        for ((entry, value), factor) in
-                            entries.iter_mut().zip(values).zip(&factors[rows.clone()])
+                let mut tiles: Vec<_> = values.chunks_exact(width * width).zip(&mut blocks).collect();
+                for_each(&mut tiles, lanes > 256, |(tile, (first_row, first_column, block))| {
+                    let columns = block.as_mut().col_iter_mut().zip(&factors[*first_column..]);
+                    for ((column, of_column), values) in columns.zip(tile.chunks_exact(width)) {
+                        for ((entry, value), of_row) in
+                            column.iter_mut().zip(values).zip(&factors[*first_row..])
                         {
-                            *entry = value.widen::<f64>() * (factor * factors[j]);
+                            *entry = value.widen::<f64>() * (of_row * of_column);
                         }
                     }
-                }
+                });
                 Ok(())
             })?;
         }
         Ok(triangle)
     }
+}
+
+/// The blocks on and below the diagonal, row by row, each after its first row and column.
+fn lower_blocks(mut matrix: MatMut<'_, f64>, width: usize) -> Vec<(usize, usize, MatMut<'_, f64>)> {
+    let mut blocks = Vec::new();
+    for rows in steps(0..matrix.nrows(), width) {
+        let mut band;
+        (band, matrix) = matrix.split_at_row_mut(rows.len());
+        for columns in steps(0..rows.end, width) {
+            let block;
+            (block, band) = band.split_at_col_mut(columns.len());
+            blocks.push((rows.start, columns.start, block));
+        }
+    }
+    blocks
 }
