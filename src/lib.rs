@@ -23,6 +23,7 @@ mod error;
 mod features;
 mod file;
 mod fit;
+mod memory;
 mod missing;
 mod model;
 mod moments;

@@ -9,6 +9,7 @@ use crate::{
     data::{Arithmetic, CellsMut, Destination, Shape},
     dataset::Sample,
     features::{Feature, covariance, features},
+    memory::check_room,
     moments::Moments,
     options::Options,
     plan::{self, Plan},
@@ -16,6 +17,9 @@ use crate::{
     spectrum::{Chooser, Problem, Spectrum, fix_signs, orthonormalize},
     standardizer::{Standardizer, power_of_two, reciprocal},
 };
+
+/// The room that a column's statistics and terms take, in f64 values.
+const VALUES_A_COLUMN: usize = 32;
 
 /// What a route finds. The spectrum's vectors are the components.
 pub(crate) struct Solution {
@@ -59,6 +63,7 @@ impl Rows<'_> {
 
 impl Fit<'_> {
     pub fn solve(&self, plan: Plan, rows: &Rows<'_>) -> Result<Solution> {
+        check_room(VALUES_A_COLUMN * rows.shape.columns)?;
         match plan.route {
             Route::Covariance => self.by_covariance(&rows.engine.moments()?),
             Route::Gram => self.by_gram(rows),
@@ -97,6 +102,8 @@ impl Fit<'_> {
         let shared_q = diagonal.iter().sum::<f64>() / diagonal.len() as f64;
         let mut spectrum = Problem { shared_q, ..self.problem(diagonal, &features) }.solve(entry)?;
 
+        // The components, the model's copy, and the two forms of its map.
+        check_room(4 * rows.shape.columns * spectrum.vectors.ncols())?;
         let weighted =
             Mat::from_fn(rows.shape.rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * roots[i]);
         let mut components = if spectrum.rank == 0 {
@@ -120,6 +127,7 @@ impl Fit<'_> {
         let (standardizers, unit) = in_common_unit(&features);
         let factor = faer::Scale(unit * unit / (self.sample.weight - 1.0));
         let multiply = |vectors: MatRef<'_, f64>| {
+            check_room(4 * (rows.shape.rows + rows.shape.columns) * vectors.ncols())?;
             let mut scores = Mat::zeros(rows.shape.rows, vectors.ncols());
             let map = AffineMap::linear(standardizers.clone(), vectors.to_owned());
             rows.engine.project(&map, Destination::Host(CellsMut::F64(scores.as_mut())))?;

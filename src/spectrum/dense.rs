@@ -12,9 +12,13 @@ use super::Eigenpairs;
 use crate::{
     Error, Result,
     data::{as_faer, square_zeros},
+    memory::check_room,
 };
 
 const LARGEST_FOR_NALGEBRA: usize = 48;
+const SMALLEST_IN_PARALLEL: usize = 256;
+/// faer's sums depend on how its work is cut, so that is the same for any number of threads.
+const PARTS: usize = 8;
 /// nalgebra, and faer's divide and conquer, drop what is tiny beside the largest eigenvalue. Where
 /// the diagonal spans more than this, only faer's QR iteration keeps the small eigenvalues.
 const WIDEST_EVEN_SPAN: f64 = 1e8;
@@ -40,22 +44,32 @@ pub(super) fn ritz_pairs(matrix: MatRef<'_, f64>) -> Result<Eigenpairs> {
 
 /// By falling size, from the lower triangle.
 pub(super) fn eigenvalues(matrix: MatRef<'_, f64>) -> Result<Vec<f64>> {
-    Ok(run_faer(matrix, None, true)?.into_iter().rev().collect())
+    Ok(run_faer(matrix, None, true, Par::Seq)?.into_iter().rev().collect())
 }
 
 fn with_faer(matrix: MatRef<'_, f64>, graded: bool) -> Result<Eigenpairs> {
+    check_room(matrix.nrows().pow(2))?;
     let mut vectors = square_zeros(matrix.nrows());
-    let values = run_faer(matrix, Some(vectors.as_mut()), graded)?;
+    let mut run = |par| run_faer(matrix, Some(vectors.as_mut()), graded, par);
+    // faer's workers block their threads, which in a shared pool could deadlock with another fit.
+    let pool = (matrix.nrows() >= SMALLEST_IN_PARALLEL).then(|| own_pool(PARTS)).flatten();
+    let values = match pool {
+        Some(pool) => pool.install(|| run(Par::rayon(PARTS)))?,
+        None => run(Par::Seq)?,
+    };
     Ok(by_falling_value(&values, vectors.as_ref()))
 }
 
 /// Returns the values by rising size.
-fn run_faer(matrix: MatRef<'_, f64>, vectors: Option<MatMut<'_, f64>>, by_qr: bool) -> Result<Vec<f64>> {
+fn run_faer(
+    matrix: MatRef<'_, f64>,
+    vectors: Option<MatMut<'_, f64>>,
+    by_qr: bool,
+    par: Par,
+) -> Result<Vec<f64>> {
     let order = matrix.nrows();
     let mut params: Spec<SelfAdjointEvdParams, f64> = Spec::default();
     params.recursion_threshold = if by_qr { usize::MAX } else { 16 };
-    // faer's parallel sums depend on the number of threads.
-    let par = Par::Seq;
     let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
     let scratch = MemBuffer::try_new(self_adjoint_evd_scratch::<f64>(order, wanted, par, params));
     let (mut scratch, mut values) =
@@ -73,4 +87,8 @@ fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Eigenpairs {
         vectors: Mat::from_fn(order.len(), order.len(), |i, j| vectors[(i, order[j])]),
         residuals: vec![0.0; order.len()],
     }
+}
+
+fn own_pool(most: usize) -> Option<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new().num_threads(most.min(rayon::current_num_threads())).build().ok()
 }

@@ -10,7 +10,7 @@ use super::{
     basis::{orthonormalize, product},
     dense::ritz_pairs,
 };
-use crate::Result;
+use crate::{Result, memory::check_room};
 
 /// Eigenvalues closer than this, relative to their size, may be copies of one.
 const CLUSTER_WIDTH: f64 = 1e-3;
@@ -91,9 +91,14 @@ impl Krylov<'_> {
             return Ok(Some(Eigenpairs { values: Vec::new(), vectors: next, residuals: Vec::new() }));
         }
 
+        let mut had_room_for = 0;
         for step in 1..=self.budget / self.block {
             if wanted > self.most {
                 break;
+            }
+            if std::mem::replace(&mut had_room_for, wanted) != wanted {
+                // The basis and its images, each with a copy while it grows or restarts.
+                check_room(4 * self.order * self.capacity(wanted).next_power_of_two())?;
             }
             let images = (self.multiply)(next.as_ref())?;
             space.extend(next.as_ref(), images.as_ref());

@@ -18,6 +18,7 @@ use krylov::{Krylov, Tolerance};
 use crate::{
     Error, Keep, Result,
     data::{Arithmetic, square_zeros},
+    memory::check_room,
     parallel::for_each,
     plan::{MOST_MATRIX_FREE, Plan},
     standardizer::power_of_two,
@@ -76,6 +77,7 @@ impl Problem<'_> {
     pub fn solve(&self, entry: impl Fn(usize, usize) -> f64 + Sync) -> Result<Spectrum> {
         let _timer = stopwatch::Timer::start();
         let posed = self.pose();
+        check_room(posed.order.len().pow(2))?;
         let (mut matrix, factor) = (square_zeros(posed.order.len()), posed.unit.recip());
         fill_symmetric(matrix.as_mut(), &posed.order, |i, j| entry(i, j) * factor);
         let pairs = match posed.top_of_matrix(matrix.as_ref())? {

@@ -106,7 +106,7 @@ fn one_column(machine: &Machine) {
 }
 
 fn threads_change_no_bit(machine: &Machine) {
-    for (rows, columns, k) in [(10_000, 50, 5), (3_000, 400, 8), (600, 300, 200), (100, 8_000, 5)] {
+    for (rows, columns, k) in [(10_000, 50, 5), (3_000, 400, 8), (700, 560, 200), (100, 8_000, 5)] {
         let x = single(&correlated(rows, columns, 1));
         let [one, two, eight] = [1, 2, 8].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

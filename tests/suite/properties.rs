@@ -101,10 +101,10 @@ fn a_model_is_shared_between_threads(machine: &Machine) {
 }
 
 fn sixteen_threads_fit_at_once(machine: &Machine) {
-    let shapes = [(3_000, 5), (900, 70), (400, 200), (30, 900)];
+    let shapes = [(3_000, 5), (900, 70), (400, 260), (30, 900)];
     let inputs: Vec<_> =
         (0..16).zip(shapes.iter().cycle()).map(|(seed, &(n, d))| single(&correlated(n, d, seed))).collect();
-    let scores = |x| machine.pca(3).fit_transform(x).unwrap().1;
+    let scores = |x| machine.pca(3).whole_spectrum(true).fit_transform(x).unwrap().1;
     let start = std::sync::Barrier::new(inputs.len());
     std::thread::scope(|scope| {
         for (x, alone) in inputs.iter().zip(inputs.iter().map(scores).collect::<Vec<_>>()) {

@@ -16,8 +16,10 @@ use super::{
     simd::vectorized,
 };
 use crate::{
+    Result,
     backend::{FeatureAxis, SLAB},
     data::{Real, Shape, Table, square_zeros, steps},
+    memory::check_room,
     moments::{Moments, Summary},
     parallel::{for_each, tree_reduce},
     progress::Monitor,
@@ -34,7 +36,7 @@ const WIDEST_IN_PARALLEL: usize = 1024;
 const LONGEST_SEGMENT: usize = 256;
 
 /// Each panel is centred on its own mean, and merged into the moments so far.
-pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Moments {
+pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
     let blocking = Blocking::new::<T>(cpu.x, cpu.monitor);
     let of_segment = |rows| {
         let (groups, comoments) = blocking.triangle::<T>(rows, &|group, rows| {
@@ -51,7 +53,7 @@ pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Moments {
     blocking.over_segments(&of_segment, &|moments, more| moments.merge(&more))
 }
 
-pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Mat<f64> {
+pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
     let (x, prepared) = (cpu.x.transposed(), Prepared::<T>::new(standardizers));
     let blocking = Blocking::new::<T>(x, cpu.monitor);
     let pack = |group: &mut Group<T>, features: Range<usize>| {
@@ -86,7 +88,7 @@ impl<'a> Blocking<'a> {
         &self,
         leaf: &(dyn Fn(Range<usize>) -> R + Sync),
         merge: &(dyn Fn(&mut R, R) + Sync),
-    ) -> R {
+    ) -> Result<R> {
         // Long enough that a merge costs nothing beside it, and short enough for f64 sums.
         let shortest = if self.lanes > WIDEST_IN_PARALLEL {
             LONGEST_SEGMENT
@@ -97,7 +99,13 @@ impl<'a> Blocking<'a> {
         // A power of two shares out evenly among the usual numbers of cores.
         let count = self.depth.div_ceil(panels * self.panel_depth).next_power_of_two();
         let segment = self.depth.div_ceil(count).next_multiple_of(STRIP);
-        tree_reduce(0..self.depth, segment, self.lanes <= WIDEST_IN_PARALLEL, leaf, merge)
+        let in_parallel = self.lanes <= WIDEST_IN_PARALLEL;
+        // A segment at work holds a panel, its sums and their copy, and one sum for each level above.
+        let at_once = if in_parallel && count > 1 { count.min(rayon::current_num_threads()) } else { 1 };
+        let (lanes, squares) = (self.lanes.next_multiple_of(STRIP), 2 + count.ilog2() as usize);
+        check_room(at_once * lanes * (self.panel_depth + squares * lanes))?;
+        let total = tree_reduce(0..self.depth, segment, in_parallel, leaf, merge);
+        self.monitor.check().map(|()| total)
     }
 
     /// The lower triangle of the product over `depth`, with the groups as `pack` left them.

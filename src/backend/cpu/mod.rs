@@ -92,13 +92,11 @@ impl Engine for Cpu<'_> {
     }
 
     fn moments(&self) -> Result<Moments> {
-        let moments = with_float!(self.arithmetic, T => covariance::moments::<T>(self));
-        self.monitor.check().map(|()| moments)
+        with_float!(self.arithmetic, T => covariance::moments::<T>(self))
     }
 
     fn gram(&self, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
-        let gram = with_float!(self.arithmetic, T => covariance::gram::<T>(self, standardizers));
-        self.monitor.check().map(|()| gram)
+        with_float!(self.arithmetic, T => covariance::gram::<T>(self, standardizers))
     }
 
     fn standardize(&self, standardizers: &[Standardizer], output: Destination<'_>) -> Result<()> {
