@@ -54,6 +54,7 @@ pub use missing::Convergence;
 pub use model::Model;
 pub use nalgebra;
 pub use options::{Backend, Keep, Missing, Precision, Route, Scaling};
+pub use parallel::Threads;
 pub use pca::Pca;
 pub use progress::Progress;
 #[doc(hidden)]

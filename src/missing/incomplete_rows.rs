@@ -4,13 +4,13 @@
 //! scores solve (D − M·Mᵀ)·s = b, where D is the identity plus a ridge.
 
 use nalgebra::{DMatrix, DVector};
-use rayon::prelude::*;
 
 use super::Holes;
 use crate::{
     Model,
     data::{Cells, Stored, with_matrix},
     features::Feature,
+    parallel::tree_reduce,
 };
 
 /// Picks the shortest scores where the observed cells leave them open.
@@ -60,10 +60,14 @@ impl<'a> IncompleteRows<'a> {
         conclude: impl Fn(usize, DVector<f64>) -> I + Sync,
     ) -> Vec<f64> {
         let rows: Vec<usize> = holes.rows().collect();
-        rows.par_iter()
-            .with_min_len(256)
-            .flat_map_iter(|&row| conclude(row, self.scores(cells, row, holes.in_row(row))))
-            .collect()
+        let of_row = |&row: &usize| conclude(row, self.scores(cells, row, holes.in_row(row)));
+        tree_reduce(
+            0..rows.len(),
+            512,
+            true,
+            &|some| Vec::from_iter(rows[some].iter().flat_map(of_row)),
+            &Vec::extend,
+        )
     }
 
     /// A value for each hole, in the original units.

@@ -7,7 +7,6 @@ use std::f64::consts::TAU;
 
 use faer::Mat;
 use fastrand::Rng;
-use rayon::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::{Chooser, dense};
@@ -15,6 +14,7 @@ use crate::{
     Result, Scaling,
     backend::{Engine, cpu::Cpu},
     data::{Arithmetic, Cells, Table},
+    parallel,
     standardizer::Standardizer,
 };
 
@@ -31,8 +31,7 @@ pub(super) fn thresholds(chooser: &Chooser<'_>, seed: u64) -> Result<Vec<f64>> {
     let draw =
         |mut rng: Rng| chooser.monitor.check().and_then(|()| spectrum(&variances, order, freedom, &mut rng));
     let at_once = ((1 << 26) / (order * variances.len())).max(1);
-    let spectra: Vec<Vec<f64>> =
-        rngs.into_par_iter().with_min_len(draws / at_once).map(draw).collect::<Result<_>>()?;
+    let spectra = parallel::map::<_, _, Result<Vec<_>>>(rngs, draws / at_once, draw)?;
     let percentile = |index: usize| {
         let mut values: Vec<f64> = spectra.iter().map(|spectrum| spectrum[index]).collect();
         *values.select_nth_unstable_by(draws * 19 / 20 - 1, f64::total_cmp).1
