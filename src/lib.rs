@@ -47,7 +47,9 @@ pub use analysis::{Contributions, Limits, Reconstruction, RowStatistics};
 pub use backend::gpu::tuning;
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{Gpu, GpuMatrix};
-pub use data::{Element, Float, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut, Weighted};
+pub use data::{
+    AnyInput, Element, Float, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut, Weighted,
+};
 pub use error::{Error, GpuError, Result};
 pub use half::f16;
 pub use missing::Convergence;

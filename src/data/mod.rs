@@ -1,5 +1,6 @@
 //! What the library reads and writes. All of it is borrowed.
 
+mod any;
 mod cells;
 mod element;
 mod matrices;
@@ -11,6 +12,7 @@ mod weighted;
 
 use std::ops::Range;
 
+pub use any::AnyInput;
 pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
 pub use matrices::{as_faer, as_faer_mut, square_zeros, zeros};

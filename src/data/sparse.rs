@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// column, must rise strictly, as they do after SciPy's `sum_duplicates`.
 #[derive(Clone, Copy, Debug)]
 pub struct Sparse<'a, E> {
-    compressed: Compressed<'a>,
+    pub(super) compressed: Compressed<'a>,
     element: PhantomData<E>,
 }
 

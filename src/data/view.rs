@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// # Ok::<(), wgpca::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct View<'a, E>(MatRef<'a, E>);
+pub struct View<'a, E>(pub(super) MatRef<'a, E>);
 
 /// A borrowed slice, written as a matrix with one sample a row.
 #[derive(Debug)]

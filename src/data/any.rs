@@ -1,0 +1,71 @@
+//! Input whose element type is known only at run time.
+
+use std::marker::PhantomData;
+
+use super::{Cells, Compressed, Element, Float, Input, Readable, Source, Sparse, View, Weighted};
+use crate::Result;
+
+/// A [`View`] or a [`Sparse`] matrix of any element type, whose results have the type `F`.
+///
+/// The arithmetic still follows the values and the [`Precision`](crate::Precision).
+///
+/// ```
+/// use wgpca::{AnyInput, Pca, View};
+///
+/// let x = AnyInput::<f64>::from(View::row_major(&[0_u8, 4], 2, 1)?);
+/// assert_eq!(Pca::new(1).fit_transform(&x)?.1.as_slice(), [-2.0_f64, 2.0]);
+/// # Ok::<(), wgpca::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct AnyInput<'a, F> {
+    values: Values<'a>,
+    weights: Option<&'a [f64]>,
+    results: PhantomData<F>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Values<'a> {
+    Dense(Cells<'a>),
+    Sparse(Compressed<'a>),
+}
+
+impl<'a, F: Float> AnyInput<'a, F> {
+    fn new(values: Values<'a>) -> Self {
+        Self { values, weights: None, results: PhantomData }
+    }
+
+    /// With a weight for each row, as in [`Weighted`].
+    pub fn weighted(self, weights: &'a [f64]) -> Result<Self> {
+        Weighted::new(&self, weights)?;
+        Ok(Self { weights: Some(weights), ..self })
+    }
+}
+
+impl<'a, E: Element, F: Float> From<View<'a, E>> for AnyInput<'a, F> {
+    fn from(view: View<'a, E>) -> Self {
+        Self::new(Values::Dense(E::erase(view.0)))
+    }
+}
+
+impl<'a, E: Element, F: Float> From<Sparse<'a, E>> for AnyInput<'a, F> {
+    fn from(sparse: Sparse<'a, E>) -> Self {
+        Self::new(Values::Sparse(sparse.compressed))
+    }
+}
+
+impl<F: Float> Input for AnyInput<'_, F> {
+    type Element = F;
+}
+
+impl<F> Readable for AnyInput<'_, F> {
+    fn source(&self) -> Source<'_> {
+        match &self.values {
+            Values::Dense(cells) => Source::Host(*cells),
+            Values::Sparse(stored) => Source::Sparse(stored),
+        }
+    }
+
+    fn weights(&self) -> Option<&[f64]> {
+        self.weights
+    }
+}
