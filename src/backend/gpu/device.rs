@@ -3,7 +3,10 @@
 use std::{
     collections::HashMap,
     fmt,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, atomic::AtomicUsize},
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst},
+    },
 };
 
 use super::{buffers::Pool, dispatch::Stopwatch, shader::Kernel, tuning::Tuning};
@@ -40,6 +43,17 @@ pub(super) struct Context {
 static SHARED: Mutex<Option<Result<Gpu, GpuError>>> = Mutex::new(None);
 static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
 
+const FORKED: &str = "a forked process cannot use its parent's GPU";
+
+/// Takes no lock: a forked child may have inherited one from a thread that it does not have.
+fn check_not_forked() -> Result<(), GpuError> {
+    static FIRST_TO_ASK: AtomicU32 = AtomicU32::new(0);
+    match FIRST_TO_ASK.compare_exchange(0, std::process::id(), SeqCst, SeqCst) {
+        Err(first) if first != std::process::id() => Err(GpuError::Unavailable(FORKED.into())),
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -47,6 +61,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Gpu {
     /// The process's own device, on the fastest adapter. It is made on first use, and again if lost.
     pub fn shared() -> Result<Self> {
+        check_not_forked()?;
         let mut shared = lock(&SHARED);
         shared.take_if(|gpu| gpu.as_ref().is_ok_and(|gpu| gpu.context.lost.get().is_some()));
         let gpu = shared.get_or_insert_with(|| Self::open(|_| ())).clone()?;
@@ -56,6 +71,9 @@ impl Gpu {
 
     /// Every adapter that wgpu finds, software ones too.
     pub fn adapters() -> Vec<wgpu::AdapterInfo> {
+        if check_not_forked().is_err() {
+            return Vec::new();
+        }
         let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::all()));
         adapters.iter().map(wgpu::Adapter::get_info).collect()
     }
@@ -150,7 +168,7 @@ impl Gpu {
 
     pub(super) fn check_alive(&self) -> Result<(), GpuError> {
         if self.context.process != std::process::id() {
-            return Err(GpuError::Unavailable("a forked process cannot use its parent's GPU".into()));
+            return Err(GpuError::Unavailable(FORKED.into()));
         }
         self.context.lost.get().map_or(Ok(()), |why| Err(GpuError::Lost(why.clone())))
     }
