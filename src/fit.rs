@@ -59,5 +59,8 @@ fn fit_once<'a>(options: &Options, data: Dataset<'a>, plan: Plan) -> Result<(Mod
     if solution.needs_redo(options) {
         solution = solve(Plan { route: solution.route, accuracy: Arithmetic::F64, ..plan }, Arithmetic::F64)?;
     }
+    // The values that fill holes would have to move with any further rows.
+    let has_fills = data.holes.is_some() && options.missing != Missing::Drop;
+    solution.moments.take_if(|_| has_fills || !options.resumable);
     Ok((Model::new(solution, options.clone(), job.place()), job))
 }

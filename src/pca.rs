@@ -69,6 +69,12 @@ impl Pca {
         self
     }
 
+    /// Whether a model keeps the d×d moments of its rows, for [`Model::take_stream`]. Off by default.
+    pub fn resumable(mut self, resumable: bool) -> Self {
+        self.options.resumable = resumable;
+        self
+    }
+
     /// Where the fit, and the model's transforms, run. The default is [`Backend::Auto`].
     pub fn backend(mut self, backend: Backend) -> Self {
         self.options.backend = backend;

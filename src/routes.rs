@@ -28,6 +28,8 @@ pub(crate) struct Solution {
     pub spectrum: Spectrum,
     pub route: Route,
     pub arithmetic: Arithmetic,
+    /// What [`Route::Covariance`] gathered, if it read the rows itself.
+    pub moments: Option<Moments>,
 }
 
 impl Solution {
@@ -65,7 +67,10 @@ impl Fit<'_> {
     pub fn solve(&self, plan: Plan, rows: &Rows<'_>) -> Result<Solution> {
         check_room(VALUES_A_COLUMN * rows.shape.columns)?;
         match plan.route {
-            Route::Covariance => self.by_covariance(&rows.engine.moments()?),
+            Route::Covariance => {
+                let moments = rows.engine.moments()?;
+                self.by_covariance(&moments).map(|solution| Solution { moments: Some(moments), ..solution })
+            }
             Route::Gram => self.by_gram(rows),
             Route::MatrixFree => match (self.matrix_free(plan, rows), plan::square_route(rows.shape)) {
                 // A flat spectrum converges slowly, and by now the square matrix costs less.
@@ -159,7 +164,14 @@ impl Fit<'_> {
 
     fn solution(&self, route: Route, features: Vec<Feature>, mut spectrum: Spectrum) -> Solution {
         fix_signs(&mut spectrum.vectors);
-        Solution { sample: self.sample, features, spectrum, route, arithmetic: self.arithmetic }
+        Solution {
+            sample: self.sample,
+            features,
+            spectrum,
+            route,
+            arithmetic: self.arithmetic,
+            moments: None,
+        }
     }
 }
 

@@ -11,11 +11,12 @@ use std::{
 use nalgebra::DMatrix;
 
 use crate::{
-    Backend, Convergence, Error, Keep, Missing, Precision, Progress, Result, Route, Scaling,
+    Backend, Convergence, Error, Keep, Missing, Precision, Progress, Result, Route, Scaling, Stream,
     backend::{AffineMap, Place},
     data::Arithmetic,
     dataset::Sample,
     features::{self, Feature},
+    moments::Moments,
     options::Options,
     plan,
     progress::{Callback, Monitor},
@@ -34,6 +35,7 @@ const ROUNDING_OF_A_TOTAL: f64 = 1e-13;
 pub struct Model {
     pub(crate) options: Options,
     fitted: Fitted,
+    moments: Option<Moments>,
     fits_f32: bool,
     forward: OnceLock<AffineMap>,
     inverse: OnceLock<AffineMap>,
@@ -59,11 +61,11 @@ struct Fitted {
 
 impl Model {
     pub(crate) fn new(solution: Solution, options: Options, place: Place) -> Self {
-        let Solution { sample, features, spectrum, route, arithmetic } = solution;
+        let Solution { sample, features, spectrum, route, arithmetic, moments } = solution;
         let (d, k) = spectrum.vectors.shape();
         let components = DMatrix::from_fn(k, d, |component, feature| spectrum.vectors[(feature, component)]);
         let (variances, first_faint) = (spectrum.values, spectrum.first_faint.filter(|&first| first < k));
-        Self::assemble(
+        let model = Self::assemble(
             Fitted {
                 sample,
                 features,
@@ -77,11 +79,13 @@ impl Model {
                 convergence: None,
             },
             options,
-        )
+        );
+        Self { moments, ..model }
     }
 
     fn assemble(fitted: Fitted, options: Options) -> Self {
         Self {
+            moments: None,
             fits_f32: features::fit_f32(&fitted.features),
             forward: OnceLock::new(),
             inverse: OnceLock::new(),
@@ -115,6 +119,12 @@ impl Model {
         self
     }
 
+    /// The same model, with its scores whitened or not.
+    #[must_use]
+    pub fn with_whiten(self, whiten: bool) -> Self {
+        Self { moments: self.moments, ..Self::assemble(self.fitted, Options { whiten, ..self.options }) }
+    }
+
     /// The same model, with its later calls reported as [`Pca::progress`](crate::Pca::progress) says.
     #[must_use]
     pub fn with_progress(
@@ -123,6 +133,13 @@ impl Model {
     ) -> Self {
         self.options.progress = Some(Callback(Arc::new(callback)));
         self
+    }
+
+    /// A stream that has had the training rows, and can take more. Only a
+    /// [`resumable`](crate::Pca::resumable) fit by [`Route::Covariance`] that filled no holes has one.
+    pub fn take_stream(&mut self) -> Option<Stream> {
+        let Fitted { sample, arithmetic, place, .. } = &self.fitted;
+        Stream::resume(self.options.clone(), self.moments.take()?, sample.rows, *arithmetic, place.clone())
     }
 
     /// The model of fewer components, without a refit. A rule needs [`Model::spectrum`].
@@ -273,6 +290,17 @@ impl Model {
             .first_faint
             .filter(|_| self.fitted.arithmetic == Arithmetic::F32)
             .map_or(0, |first| self.n_components() - first)
+    }
+
+    /// Whether the arithmetic resolved every kept variance, and the discarded variance as a whole.
+    /// If not, a fit with [`Precision::Double`] would.
+    pub fn is_resolved(&self) -> bool {
+        self.unresolved() == 0 && self.check_noise_is_resolved().is_ok()
+    }
+
+    /// The backend and the precision that were asked for, which later calls follow.
+    pub fn requested(&self) -> (Backend, Precision) {
+        (self.options.backend, self.options.precision)
     }
 
     /// The scaling of the fit.

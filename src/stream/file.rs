@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Stream, partial::Partial, reduce::LARGEST_VALUE};
 use crate::{
     Pca, Result,
+    backend::Place,
     data::{Arithmetic, square_zeros},
     file::{self, Tensors, require, vector},
     moments::{Column, Mean, Moments, Summary},
@@ -20,6 +21,7 @@ struct Header {
     n_samples: u64,
     arithmetic: Arithmetic,
     columns_with_holes: Vec<usize>,
+    gpu: Option<String>,
 }
 
 impl Stream {
@@ -36,6 +38,7 @@ impl Stream {
             n_samples: 0,
             arithmetic: Arithmetic::F64,
             columns_with_holes: Vec::new(),
+            gpu: if let Place::Gpu { device } = &self.place { Some(device.clone()) } else { None },
         };
         let Some(Partial { moments: Moments { summary, comoments }, fills, rows, arithmetic }) = &self.total
         else {
@@ -74,6 +77,9 @@ impl Pca {
     pub fn stream_from_bytes(&self, bytes: &[u8]) -> Result<Stream> {
         let (header, tensors) = file::decode::<Header>(KIND, bytes)?;
         let mut stream = self.stream(header.n_features)?;
+        if let Some(device) = header.gpu.clone() {
+            stream.place = Place::Gpu { device };
+        }
         if header.n_samples > 0 {
             let partial = read_partial(header, &tensors)?;
             stream.check_allowed(&partial)?;
@@ -84,7 +90,7 @@ impl Pca {
 }
 
 fn read_partial(
-    Header { n_features, n_samples, arithmetic, columns_with_holes: holed }: Header,
+    Header { n_features, n_samples, arithmetic, columns_with_holes: holed, .. }: Header,
     tensors: &Tensors<'_>,
 ) -> Result<Partial> {
     require(

@@ -12,9 +12,10 @@ use reduce::Reducer;
 use crate::{
     Error, Input, Missing, Model, Pca, Result,
     backend::Place,
-    data::{Cells, Source},
+    data::{Arithmetic, Cells, Source},
     dataset::{Dataset, Sample},
     missing::iterate,
+    moments::Moments,
     options::Options,
     plan,
     progress::Monitor,
@@ -121,6 +122,25 @@ impl Stream {
             total: None,
             place: Place::Cpu { because: None },
         })
+    }
+
+    /// Goes on from the moments of a fit, if a stream could have had its rows and its options.
+    pub(crate) fn resume(
+        options: Options,
+        moments: Moments,
+        rows: u64,
+        arithmetic: Arithmetic,
+        place: Place,
+    ) -> Option<Self> {
+        let stream = Pca { options }.stream(moments.summary.columns.len()).ok()?;
+        let total = Partial { moments, fills: Vec::new(), rows, arithmetic };
+        total.is_in_range().then_some(Self { total: Some(total), place, ..stream })
+    }
+
+    /// Computes in f64 from now on, as a redo does: on the CPU if the GPU cannot. Unlike
+    /// [`Precision::Double`](crate::Precision::Double), it leaves the model's transforms in f32.
+    pub fn compute_in_f64(&mut self) {
+        self.is_redo = true;
     }
 
     /// Adds a batch of any number of rows. After an error, the stream is as it was before.

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 
 use faer::Mat;
 
+use super::reduce::LARGEST_VALUE;
 use crate::{
     Error, Result,
     data::Arithmetic,
@@ -28,6 +29,13 @@ pub(super) struct Partial {
 impl Partial {
     pub fn width(&self) -> usize {
         self.moments.summary.columns.len() - self.fills.len()
+    }
+
+    pub fn is_in_range(&self) -> bool {
+        let columns = &self.moments.summary.columns;
+        columns
+            .iter()
+            .all(|column| column.mean.anchor.is_finite() && column.max.max(-column.min) <= LARGEST_VALUE)
     }
 
     pub fn merge_into(self, total: &mut Option<Self>) {

@@ -52,16 +52,13 @@ impl Reducer<'_> {
             (data.sample().rows, Work::fit(data.shape(), kind, Route::Covariance, self.options));
         let mut job = Job::start(data, self.options, work)?;
         let partial = job.run(if self.is_redo { Arithmetic::F64 } else { work.arithmetic }, |engine| {
-            let moments = engine.moments()?;
-            let is_in_range =
-                moments.summary.columns.iter().all(|column| {
-                    column.mean.anchor.is_finite() && column.max.max(-column.min) <= LARGEST_VALUE
-                });
-            if is_in_range {
-                Ok(Partial { moments, fills: Vec::new(), rows, arithmetic: engine.arithmetic() })
-            } else {
-                Err(Error::OutOfRange)
-            }
+            let partial = Partial {
+                moments: engine.moments()?,
+                fills: Vec::new(),
+                rows,
+                arithmetic: engine.arithmetic(),
+            };
+            if partial.is_in_range() { Ok(partial) } else { Err(Error::OutOfRange) }
         })?;
         Ok((partial, job.place()))
     }
