@@ -21,6 +21,11 @@ mod scree;
 pub use scatter::Scatter;
 pub use scree::scree;
 
+/// Writes a plot atomically: after a failure, an earlier file is still whole.
+pub fn save(path: impl AsRef<std::path::Path>, svg: &str) -> crate::Result<()> {
+    crate::file::write(path.as_ref(), svg.as_bytes())
+}
+
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 const PALETTE: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 
