@@ -1,0 +1,34 @@
+//! `wgpca._wgpca`: the library's calls on NumPy's arrays. The package around it checks and converts
+//! what users pass, and `wgpca/_wgpca.pyi` has the types.
+
+mod error;
+mod fit;
+mod input;
+mod model;
+mod options;
+mod output;
+mod plot;
+mod process;
+mod run;
+mod stream;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _wgpca {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{
+        error::GpuError,
+        fit::{fit, fit_covariance, standardize},
+        model::Model,
+        plot::{save_plot, scatter, scree},
+        process::{set_thread_count, thread_count},
+        stream::Stream,
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        super::process::warm_up(module.py());
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

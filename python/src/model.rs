@@ -1,0 +1,255 @@
+//! A fitted model. The methods have the library's names, and its documentation.
+
+use std::{path::PathBuf, sync::Arc};
+
+use numpy::{IntoPyArray, ToPyArray};
+use pyo3::{
+    IntoPyObjectExt,
+    exceptions::PyAttributeError,
+    prelude::*,
+    types::{PyBytes, PyDict},
+};
+use wgpca::{AnyInput, Backend, nalgebra::DMatrix};
+
+use crate::{
+    input::{Matrix, Weights},
+    options::{Options, choice},
+    output::{Dtype, Table, Vector, array, with_float, written},
+    process::PerProcess,
+    run::{Cost, Interrupt, run},
+};
+
+/// A clone leaves behind the caches that another thread was filling at a fork.
+#[pyclass(frozen, module = "wgpca._wgpca")]
+pub struct Model(PerProcess<Arc<wgpca::Model>>);
+
+impl From<wgpca::Model> for Model {
+    fn from(model: wgpca::Model) -> Self {
+        Self(PerProcess::new(Arc::new(model)))
+    }
+}
+
+impl Model {
+    pub fn get(&self, py: Python<'_>) -> Arc<wgpca::Model> {
+        self.0.get(py, |parents| Arc::new(wgpca::Model::clone(parents)))
+    }
+
+    /// Runs a job that projects this many rows.
+    fn run<R: Send>(
+        &self,
+        py: Python<'_>,
+        rows: usize,
+        job: impl FnOnce(&wgpca::Model) -> wgpca::Result<R> + Send,
+    ) -> PyResult<R> {
+        let (model, interrupt) = (self.get(py), Interrupt::default());
+        let cost = Cost::of_product(rows, model.n_features(), model.n_components());
+        // Other threads share the model, and Ctrl-C must not stop their calls.
+        interrupt.run(py, cost, || match cost.is_long() {
+            true => job(&wgpca::Model::clone(&model).with_progress(interrupt.callback())),
+            false => job(&model),
+        })
+    }
+
+    fn of_rows<R: Send>(
+        &self,
+        py: Python<'_>,
+        x: Matrix<'_>,
+        job: impl FnOnce(&wgpca::Model, &AnyInput<'_, f64>) -> wgpca::Result<R> + Send,
+    ) -> PyResult<R> {
+        let input = x.input()?;
+        self.run(py, x.shape.0, |model| job(model, &input))
+    }
+
+    fn table<'py>(
+        &self,
+        py: Python<'py>,
+        job: impl FnOnce(&wgpca::Model) -> wgpca::Result<DMatrix<f64>> + Send,
+    ) -> PyResult<Table<'py>> {
+        Ok(array(py, self.run(py, 0, job)?))
+    }
+}
+
+#[pymethods]
+impl Model {
+    /// From the contents of a model's file.
+    #[new]
+    fn new(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        run(py, || wgpca::Model::from_bytes(bytes)).map(Self::from)
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        Ok((PyBytes::new(py, &self.run(py, 0, wgpca::Model::to_bytes)?),))
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        run(py, || wgpca::Model::load(path)).map(Self::from)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        self.run(py, 0, |model| model.save(path))
+    }
+
+    fn truncate(&self, py: Python<'_>, options: Options) -> PyResult<Self> {
+        self.run(py, 0, |model| model.truncate(options.keep())).map(Self::from)
+    }
+
+    fn with_settings(
+        &self,
+        py: Python<'_>,
+        whiten: bool,
+        #[pyo3(from_py_with = choice)] backend: Backend,
+    ) -> Self {
+        wgpca::Model::clone(&self.get(py)).with_whiten(whiten).with_backend(backend).into()
+    }
+
+    /// The estimator's parameters that would fit it again.
+    fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (model, parameters) = (self.get(py), PyDict::new(py));
+        let (backend, precision) = model.requested();
+        parameters.set_item("n_components", model.n_components())?;
+        parameters.set_item("whiten", model.whitens())?;
+        parameters.set_item("scaling", model.scaling().to_string())?;
+        parameters.set_item("ddof", model.ddof())?;
+        parameters.set_item("missing", model.missing().to_string())?;
+        parameters.set_item("backend", backend.to_string())?;
+        parameters.set_item("precision", precision.to_string())?;
+        Ok(parameters)
+    }
+
+    /// What the library's method of this name returns.
+    fn attribute<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+        let model = self.get(py);
+        match name {
+            "components" => array(py, model.components().transpose()).getattr("T"),
+            "loadings" => array(py, model.loadings()).into_bound_py_any(py),
+            "mean" => model.mean().into_pyarray(py).into_bound_py_any(py),
+            "scale" => model.scale().into_pyarray(py).into_bound_py_any(py),
+            "explained_variance" => model.explained_variance().to_pyarray(py).into_bound_py_any(py),
+            "explained_variance_ratio" => {
+                model.explained_variance_ratio().into_pyarray(py).into_bound_py_any(py)
+            }
+            "singular_values" => model.singular_values().into_pyarray(py).into_bound_py_any(py),
+            "spectrum" => model.spectrum().map(|spectrum| spectrum.to_pyarray(py)).into_bound_py_any(py),
+            "noise_variance" => model.noise_variance().into_bound_py_any(py),
+            "n_components" => model.n_components().into_bound_py_any(py),
+            "n_features" => model.n_features().into_bound_py_any(py),
+            "n_samples" => model.n_samples().into_bound_py_any(py),
+            "feature_names" => model.feature_names().into_bound_py_any(py),
+            "rank" => model.rank().into_bound_py_any(py),
+            "unresolved" => model.unresolved().into_bound_py_any(py),
+            "is_resolved" => model.is_resolved().into_bound_py_any(py),
+            "converged" => model.convergence().is_none_or(|it| it.converged).into_bound_py_any(py),
+            "backend" => model.backend().to_string().into_bound_py_any(py),
+            "device" => model.device().into_bound_py_any(py),
+            "cpu_reason" => model.cpu_reason().into_bound_py_any(py),
+            "precision" => model.precision().to_string().into_bound_py_any(py),
+            "route" => model.route().to_string().into_bound_py_any(py),
+            _ => Err(PyAttributeError::new_err(name.to_owned())),
+        }
+    }
+
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        x: Matrix<'py>,
+        dtype: Dtype<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let shape = (x.shape.0, self.get(py).n_components());
+        with_float!(dtype, F => {
+            let x = x.input::<F>()?;
+            Ok(written(py, shape, |scores| self.run(py, shape.0, |model| model.transform_into(&x, scores)))?.0)
+        })
+    }
+
+    fn inverse_transform<'py>(
+        &self,
+        py: Python<'py>,
+        scores: Matrix<'py>,
+        dtype: Dtype<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let shape = (scores.shape.0, self.get(py).n_features());
+        with_float!(dtype, F => {
+            let scores = scores.input::<F>()?;
+            Ok(written(py, shape, |rows| self.run(py, shape.0, |model| model.inverse_transform_into(&scores, rows)))?.0)
+        })
+    }
+
+    fn reconstruct<'py>(
+        &self,
+        py: Python<'py>,
+        x: Matrix<'py>,
+        dtype: Dtype<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, Vector<'py>)> {
+        with_float!(dtype, F => {
+            let input = x.input::<F>()?;
+            let found = self.run(py, x.shape.0, |model| model.reconstruct(&input))?;
+            Ok((array(py, found.rows).into_any(), found.squared_errors.into_pyarray(py)))
+        })
+    }
+
+    fn log_likelihoods<'py>(&self, py: Python<'py>, x: Matrix<'py>) -> PyResult<Vector<'py>> {
+        Ok(self.of_rows(py, x, |model, x| model.log_likelihoods(x))?.into_pyarray(py))
+    }
+
+    fn row_statistics<'py>(&self, py: Python<'py>, x: Matrix<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {
+        let found = self.of_rows(py, x, |model, x| model.row_statistics(x))?;
+        Ok((found.hotelling_t2.into_pyarray(py), found.q_residuals.into_pyarray(py)))
+    }
+
+    fn alarm_contributions<'py>(
+        &self,
+        py: Python<'py>,
+        x: Matrix<'py>,
+    ) -> PyResult<(Table<'py>, Table<'py>)> {
+        let found = self.of_rows(py, x, |model, x| model.alarm_contributions(x))?;
+        Ok((array(py, found.hotelling_t2), array(py, found.q_residuals)))
+    }
+
+    fn row_cos2<'py>(&self, py: Python<'py>, x: Matrix<'py>) -> PyResult<Table<'py>> {
+        Ok(array(py, self.of_rows(py, x, |model, x| model.row_cos2(x))?))
+    }
+
+    fn row_contributions<'py>(
+        &self,
+        py: Python<'py>,
+        x: Matrix<'py>,
+        weights: Weights<'py>,
+    ) -> PyResult<Table<'py>> {
+        let input = x.weighted::<f64>(&weights)?;
+        Ok(array(py, self.run(py, x.shape.0, |model| model.row_contributions(&input))?))
+    }
+
+    fn calibrated_limits(&self, py: Python<'_>, normal: Matrix<'_>, confidence: f64) -> PyResult<(f64, f64)> {
+        let limits = self.of_rows(py, normal, |model, normal| model.calibrated_limits(normal, confidence))?;
+        Ok((limits.hotelling_t2, limits.q_residuals))
+    }
+
+    fn t2_limit(&self, py: Python<'_>, confidence: f64) -> PyResult<f64> {
+        self.run(py, 0, |model| model.t2_limit(confidence))
+    }
+
+    fn q_limit(&self, py: Python<'_>, confidence: f64) -> PyResult<f64> {
+        self.run(py, 0, |model| model.q_limit(confidence))
+    }
+
+    fn covariance_matrix<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.table(py, wgpca::Model::covariance_matrix)
+    }
+
+    fn precision_matrix<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.table(py, wgpca::Model::precision_matrix)
+    }
+
+    fn correlations<'py>(&self, py: Python<'py>) -> Table<'py> {
+        array(py, self.get(py).correlations())
+    }
+
+    fn variable_cos2<'py>(&self, py: Python<'py>) -> Table<'py> {
+        array(py, self.get(py).variable_cos2())
+    }
+
+    fn variable_contributions<'py>(&self, py: Python<'py>) -> Table<'py> {
+        array(py, self.get(py).variable_contributions())
+    }
+}

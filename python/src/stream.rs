@@ -1,0 +1,62 @@
+//! The moments of the rows so far.
+
+use pyo3::prelude::*;
+
+use crate::{
+    input::{Matrix, Weights},
+    model::Model,
+    options::Options,
+    run::{Cost, Interrupt, run},
+};
+
+#[pyclass(module = "wgpca._wgpca")]
+pub struct Stream {
+    stream: wgpca::Stream,
+    options: Options,
+    columns: usize,
+    /// The one that `stream` reports to.
+    interrupt: Interrupt,
+}
+
+impl Stream {
+    pub fn of(stream: wgpca::Stream, options: Options, columns: usize, interrupt: Interrupt) -> Self {
+        Self { stream, options, columns, interrupt }
+    }
+}
+
+#[pymethods]
+impl Stream {
+    /// Empty, or with the rows of one that was `saved` by `to_bytes`.
+    #[new]
+    #[pyo3(signature = (options, columns, saved = None))]
+    fn new(py: Python<'_>, options: Options, columns: usize, saved: Option<&[u8]>) -> PyResult<Self> {
+        let interrupt = Interrupt::default();
+        let pca = options.pca().progress(interrupt.callback());
+        let stream =
+            run(py, || saved.map_or_else(|| pca.stream(columns), |bytes| pca.stream_from_bytes(bytes)))?;
+        Ok(Self { stream, options, columns, interrupt })
+    }
+
+    fn push(&mut self, py: Python<'_>, x: Matrix<'_>, weights: Weights<'_>, in_f64: bool) -> PyResult<()> {
+        if in_f64 {
+            self.stream.compute_in_f64();
+        }
+        let (cost, batch) =
+            (Cost::of_product(x.shape.0, self.columns, self.columns), x.weighted::<f64>(&weights)?);
+        self.interrupt.run(py, cost, || self.stream.push(&batch))
+    }
+
+    fn merge(&mut self, py: Python<'_>, other: &mut Self) -> PyResult<()> {
+        run(py, || self.stream.merge(&mut other.stream))
+    }
+
+    fn finish(&mut self, py: Python<'_>) -> PyResult<Model> {
+        let cost = self.options.cost((self.columns, self.columns));
+        self.interrupt.run(py, cost, || self.stream.finish()).map(Model::from)
+    }
+
+    #[allow(clippy::wrong_self_convention, reason = "it first reduces the rows that are waiting")]
+    fn to_bytes(&mut self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        run(py, || self.stream.to_bytes())
+    }
+}

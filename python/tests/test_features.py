@@ -1,0 +1,232 @@
+"""What scikit-learn's PCA lacks. The library's own tests go deeper into the numbers."""
+
+import pickle
+import xml.etree.ElementTree as xml
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+import sklearn.decomposition
+from agreement import assert_close, assert_same_fit
+from sklearn.exceptions import NotFittedError
+
+from wgpca import PCA, plot
+
+
+@pytest.fixture
+def holed(x):
+    return np.where(np.random.default_rng(1).random(x.shape) < 0.02, np.nan, x)
+
+
+def test_weights_equal_repeated_rows(x, backend):
+    x, weights = x.astype("f4"), np.random.default_rng(1).integers(4, size=len(x))
+    weighted, repeated = PCA(3, backend=backend), PCA(3).fit(x.repeat(weights, axis=0))
+    assert_close(weighted.fit_transform(x, sample_weight=weights), repeated.transform(x))
+    assert_same_fit(weighted, repeated)
+
+
+def test_whole_weights_give_wide_data_as_many_components_as_repeats_would(x):
+    for weights in ([1, 0, 3, 2], [1, 9, 9, 9]):
+        pca, repeated = PCA(), PCA().fit(x[:4].repeat(weights, axis=0))
+        assert_close(
+            pca.fit_transform(x[:4], sample_weight=weights)[:, :2], repeated.transform(x[:4])[:, :2]
+        )
+        assert_close(pca.explained_variance_, repeated.explained_variance_)
+
+
+@pytest.mark.parametrize("weights", [[1, 2], -np.ones(600), np.full(600, np.nan), np.full(600, 1e-4)])
+def test_bad_weights_are_refused(x, weights):
+    with pytest.raises(ValueError, match="weight"):
+        PCA(3).fit(x, sample_weight=weights)
+
+
+def test_dropped_rows_have_nan_for_scores(holed):
+    is_complete, pca = ~np.isnan(holed).any(1), PCA(3, missing="drop")
+    scores = pca.fit_transform(holed)
+    assert np.isnan(scores[~is_complete]).all()
+    assert_close(scores[is_complete], PCA(3).fit_transform(holed[is_complete]))
+    assert_close(pca.score(holed), pca.score(holed[is_complete]))
+
+
+def test_means_fill_the_holes(holed):
+    filled = np.where(np.isnan(holed), np.nanmean(holed, 0), holed)
+    assert_same_fit(PCA(3, missing="mean").fit(holed), PCA(3).fit(filled))
+
+
+def test_em_recovers_a_value():
+    line = np.array([[1, 2], [2, 4], [3, 6], [4, np.nan], [5, 10]])
+    assert PCA(1, missing="em").fit(line).reconstruct(line).rows[3, 1] == pytest.approx(8, abs=1e-3)
+
+
+@pytest.mark.parametrize("rule", ["mle", "kaiser", "parallel", "denoise"])
+def test_each_rule_finds_three_factors(rule):
+    rng = np.random.default_rng(2)
+    x = rng.standard_normal((500, 3)) @ rng.standard_normal((3, 30)) + 0.3 * rng.standard_normal(
+        (500, 30)
+    )
+    assert PCA(rule, random_state=1).fit_transform(x).shape == (500, 3)
+    assert_same_fit(PCA().fit(x).truncate(rule), PCA(3).fit(x))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_mle_in_float32_counts_as_scikit_learn_does_in_float64(seed):
+    rng = np.random.default_rng(seed)
+    rank, noise = rng.integers(1, 12), 10.0 ** rng.uniform(-3, 0)
+    x = rng.standard_normal((300, rank)) @ rng.standard_normal((rank, 16))
+    x = (x + noise * rng.standard_normal(x.shape)).astype("f4")
+    expected = sklearn.decomposition.PCA("mle", svd_solver="full").fit(x.astype("f8")).n_components_
+    assert PCA("mle").fit(x).n_components_ == expected
+    assert PCA().fit(x).truncate("mle").n_components_ == expected
+
+
+def test_batches_of_any_size_equal_one_fit(x, backend):
+    x, pca = x.astype("f4"), PCA(3, backend=backend, scaling="standardize")
+    with pytest.raises(NotFittedError, match="at least 2 rows"):
+        _ = pca.partial_fit(x[:1]).components_
+    for start, end in [(1, 3), (3, 400), (400, 600)]:
+        assert pca.partial_fit(x[start:end]).n_samples_ == end
+    assert_same_fit(pca, PCA(3, scaling="standardize").fit(x))
+    assert pca.backend_ == backend and pca.transform(x).dtype == np.float32
+
+
+def test_batches_with_weights_and_holes(holed):
+    weights, pca = np.linspace(0, 2, 600), PCA(3, missing="mean")
+    for rows in np.array_split(np.arange(600), 7):
+        pca.partial_fit(holed[rows], sample_weight=weights[rows])
+    assert_same_fit(pca, PCA(3, missing="mean").fit(holed, sample_weight=weights))
+
+
+def test_float32_batches_resolve_a_faint_component(x):
+    faint = np.column_stack([x[:, 0], x[:, 0] + 1e-3 * x[:, 1]]).astype("f4")
+    pca, exact = PCA().partial_fit(faint), PCA().fit(faint.astype("f8"))
+    np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=1e-5)
+    assert (pca.unresolved_, PCA(precision="single").partial_fit(faint).unresolved_) == (0, 1)
+
+
+def test_a_rejected_batch_changes_nothing(x, holed):
+    pca = PCA(3).partial_fit(x[:300])
+    for batch in (holed, x[:, 1:]):
+        with pytest.raises(ValueError, match=r"is NaN|11 features"):
+            pca.partial_fit(batch)
+    assert_same_fit(pca.partial_fit(x[300:]), PCA(3).fit(x))
+
+
+def test_parameters_can_change_between_batches(x):
+    pca = PCA(2).fit(x[:300]).set_params(n_components=4, scaling="standardize").partial_fit(x[300:])
+    assert_same_fit(pca, PCA(4, scaling="standardize").fit(x))
+
+
+def test_fit_starts_again(x):
+    assert_same_fit(PCA(3).partial_fit(2 * x).fit(x), PCA(3).fit(x))
+
+
+def test_merged_parts_equal_one_fit(x):
+    parts = [PCA(3).fit(x[:100]), PCA(1).partial_fit(x[100:101]), PCA(5).fit(x[101:])]
+    total = PCA(3)
+    for part in parts:
+        total.merge(pickle.loads(pickle.dumps(part)))
+    assert_same_fit(total, PCA(3).fit(x))
+    assert_same_fit(parts[0].merge(parts[0]), PCA(3).fit(np.vstack([x[:100], x[:100]])))
+
+
+def test_what_cannot_be_merged_exactly_is_refused(x, holed):
+    frame = pd.DataFrame(x).add_prefix("c")
+    for first, second, cause in [
+        (PCA(3).fit(x), PCA(3).fit(x[:, 1:]), "12 columns"),
+        (PCA(3).fit(frame), PCA(3).fit(frame[frame.columns[::-1]]), "another order"),
+        (PCA(3).fit(x), PCA(3).fit(x[:5]), "no moments"),
+        (PCA(3, missing="mean").fit(holed), PCA(3).fit(x), "no moments"),
+        (PCA(3).fit(x), PCA(3), "not fitted"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            first.merge(second)
+    with pytest.raises(ValueError, match="`em` on a stream"):
+        PCA(3, missing="em").partial_fit(x)
+
+
+def test_a_covariance_gives_the_same_model(x):
+    assert_same_fit(PCA(3).fit_covariance(np.cov(x.T), x.mean(0), len(x)), PCA(3).fit(x))
+    with pytest.raises(ValueError, match="negative"):
+        PCA(3).fit_covariance(-np.cov(x.T), x.mean(0), len(x))
+
+
+def test_monitoring(x):
+    pca = PCA(3).fit(x)
+    scores = pca.transform(x)
+    t2, residuals = (scores**2 / pca.explained_variance_).sum(1), x - pca.inverse_transform(scores)
+    q = (residuals**2).sum(1)
+    assert_close(pca.hotelling_t2(x), t2)
+    assert_close(pca.q_residuals(x), q)
+    assert_close(pca.row_statistics(x), [t2, q])
+    assert_close(pca.alarm_contributions(x).hotelling_t2.sum(1), t2)
+    assert_close(pca.alarm_contributions(x).q_residuals, residuals**2)
+    assert_close(pca.reconstruct(x).rows, x - residuals)
+    assert_close(pca.reconstruct(x).squared_errors, q)
+
+    limits, n = pca.limits(0.95), len(x)
+    assert_close(
+        limits.hotelling_t2, 3 * (n * n - 1) / (n * (n - 3)) * scipy.stats.f.ppf(0.95, 3, n - 3)
+    )
+    assert 0.03 < (q > limits.q_residuals).mean() < 0.07
+    assert_close(pca.calibrated_limits(x, 0.95), [np.sort(t2)[570], np.sort(q)[570]])
+
+
+def test_reading_the_components(x):
+    pca = PCA(3, scaling="standardize").fit(x)
+    scores = pca.transform(x)
+    correlations = np.corrcoef(x.T, scores.T)[:12, 12:]
+    assert_close(pca.correlations(), correlations)
+    assert_close(pca.variable_cos2(), correlations**2)
+    assert_close(pca.variable_contributions(), 100 * pca.components_.T**2)
+    assert_close(pca.row_cos2(x), scores**2 / (((x - pca.mean_) / pca.scale_) ** 2).sum(1)[:, None])
+    assert_close(pca.row_contributions(x), 100 * scores**2 / (scores**2).sum(0))
+    assert_close(pca.spectrum_, PCA(scaling="standardize").fit(x).explained_variance_)
+
+
+def test_a_saved_model_gives_the_same_bits(x, tmp_path):
+    pca = PCA(3, whiten=True, scaling="standardize", ddof=1, missing="drop", backend="cpu").fit(x)
+    pca.save(tmp_path / "model.safetensors")
+    loaded = PCA.load(str(tmp_path / "model.safetensors"))
+    assert loaded.get_params() == pca.get_params()
+    assert np.array_equal(loaded.transform(x), pca.transform(x))
+    assert loaded.transform(x.astype("f4")).dtype == np.float32
+
+
+def test_it_reads_the_file_that_rust_wrote(tmp_path):
+    fixture = Path(__file__).parents[2] / "tests/fixtures/model-v1.safetensors"
+    pca = PCA.load(fixture)
+    assert_close(pca.components_ @ pca.components_.T, np.eye(pca.n_components_))
+    (tmp_path / "cut").write_bytes(fixture.read_bytes()[:-1])
+    with pytest.raises(ValueError, match="damaged"):
+        PCA.load(tmp_path / "cut")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        PCA.load(tmp_path / "absent")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        pca.save(tmp_path / "absent" / "model")
+
+
+def texts(drawing):
+    return "\n".join(xml.fromstring(drawing._repr_svg_()).itertext())
+
+
+def test_plots_show_inline_and_save(holed, tmp_path):
+    frame = pd.DataFrame(holed[:, :4], columns=["<script>a</script>", "b & c", "d", "e"])
+    pca, labels = PCA(3, missing="drop").fit(frame), pd.Series(["<b>", "plain"] * 300)
+    assert "%" in texts(plot.scree(pca))
+    assert "<b>" in texts(plot.scores(pca, frame, labels, components=(0, 2)))
+    biplot = plot.biplot(pca, frame, labels)
+    assert "<script>a</script>" in texts(biplot)
+    biplot.save(tmp_path / "biplot.svg")
+    assert (tmp_path / "biplot.svg").read_text(encoding="utf-8") == biplot.svg
+
+
+def test_bad_plots_are_refused(x, tmp_path):
+    pca = PCA(3).fit(x)
+    with pytest.raises(ValueError, match="600 labels"):
+        plot.scores(pca, x, ["a"])
+    with pytest.raises(ValueError, match="components"):
+        plot.biplot(pca, x, components=(0, 3))
+    with pytest.raises(ValueError, match="SVG"):
+        plot.scree(pca).save(tmp_path / "scree.png")

@@ -1,0 +1,120 @@
+"""The fitted side of an estimator: its attributes, and the way from new rows to its model."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from ._fitted import Fitted
+from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, is_dask
+from ._wgpca import Model
+
+T = TypeVar("T")
+# Gives each row one result, or several, of the type that is asked for.
+RowJob = Callable[[Model, Matrix, Dtype], Array]
+
+
+class Attribute(Generic[T]):
+    """A read-only attribute `name_`, which holds what the library's `Model::name` returns."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: "FittedEstimator | None", owner: type | None = None) -> T:
+        if estimator is None:
+            return self  # type: ignore[return-value]
+        fitted = estimator._require_fitted()
+        try:
+            value: T = fitted.attribute(self._name[:-1])
+        except ValueError as error:
+            # It is a ValueError too, and lets `hasattr` answer.
+            raise NotFittedError(f"The batches so far give no model: {error}") from None
+        return value
+
+    def __set__(self, estimator: "FittedEstimator", value: T) -> None:
+        raise AttributeError(f"`{self._name}` is read-only; `truncate` gives fewer components.")
+
+
+class FittedEstimator:
+    whiten: bool
+    backend: str
+    _fitted: Fitted | None = None
+
+    components_ = Attribute[Array]()
+    explained_variance_ = Attribute[Array]()
+    explained_variance_ratio_ = Attribute[Array]()
+    singular_values_ = Attribute[Array]()
+    mean_ = Attribute[Array]()
+    noise_variance_ = Attribute[float]()
+    n_components_ = Attribute[int]()
+    n_samples_ = Attribute[int]()
+
+    scale_ = Attribute[Array]()
+    loadings_ = Attribute[Array]()
+    spectrum_ = Attribute[Array | None]()
+    rank_ = Attribute[int]()
+    unresolved_ = Attribute[int]()
+    backend_ = Attribute[str]()
+    device_ = Attribute[str]()
+    cpu_reason_ = Attribute[str | None]()
+    precision_ = Attribute[str]()
+    route_ = Attribute[str]()
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._require_fitted().n_features
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = self._require_fitted().options.feature_names
+        if names is None:
+            raise AttributeError("The training data had no feature names.")
+        return np.array(names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def _require_fitted(self) -> Fitted:
+        if self._fitted is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call `fit` first."
+            )
+        return self._fitted
+
+    def _model(self) -> Model:
+        return self._require_fitted().model_with(self.whiten, self.backend)
+
+    def _check_columns(self, given: Data, x: Matrix) -> None:
+        """Compares the names and the number of the columns with those of the training data."""
+        fitted = self._require_fitted()
+        is_plain = type(given) is np.ndarray and fitted.options.feature_names is None
+        if is_plain and x.shape[1] == fitted.n_features:
+            return
+        if is_dask(given):
+            given = given._meta if hasattr(given, "columns") else np.empty((0, x.shape[1]))
+        validate_data(
+            self, given if hasattr(given, "shape") else x, reset=False, skip_check_array=True
+        )
+
+    def _new_rows(self, given: Data) -> Matrix:
+        self._require_fitted()
+        x = as_matrix(given)
+        self._check_columns(given, x)
+        return x
+
+    def _map_rows(self, job: RowJob, given: Data, width: int | None = None) -> Any:
+        self._require_fitted()
+        x = as_rows(given)
+        self._check_columns(given, x)
+        return self._apply(job, x, width)
+
+    def _apply(self, job: RowJob, x: Matrix, width: int | None) -> Any:
+        """`width` results for each row, or a single one. They are lazy if `x` is."""
+        model, dtype = self._model(), self._require_fitted().dtype_for(x)
+        if is_dask(x):
+            from . import _dask
+
+            return _dask.map_rows(job, model, x, dtype, width)
+        return job(model, x, dtype)

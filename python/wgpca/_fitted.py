@@ -1,0 +1,137 @@
+"""What an estimator has learnt: a model, the moments that further rows can join, or both."""
+
+import os
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ._input import FLOAT64, Array, Dtype, Matrix, result_dtype
+from ._options import Options
+from ._wgpca import Model, Stream, fit
+
+# `fit` keeps the moments of up to this many columns. They add 4·d² bytes to a pickle.
+MOST_RESUMABLE_COLUMNS = 1_024
+
+
+class Fitted:
+    """A stream is solved when its model is needed, so no batch waits for the eigensolver."""
+
+    def __init__(
+        self,
+        options: Options,
+        n_features: int,
+        dtype: Dtype | None,
+        model: Model | None = None,
+        stream: Stream | None = None,
+    ) -> None:
+        self.options = options
+        self.n_features = n_features
+        # That of the results for the training data. A model from a file does not know it.
+        self.dtype = dtype
+        self._model = model
+        # Unpickling leaves it as bytes, since most estimators never take more rows.
+        self._stream: Stream | bytes | None = stream
+        self._attributes: dict[str, Any] = {}
+        self._variants: dict[tuple[bool, str], Model] = {}
+        self._locks: dict[int, threading.Lock] = {}
+
+    @classmethod
+    def of(
+        cls, options: Options, x: Matrix, weights: Array | None, with_scores: bool
+    ) -> tuple["Fitted", Array | None]:
+        columns, dtype = x.shape[1], result_dtype(x)
+        resumable = columns <= MOST_RESUMABLE_COLUMNS
+        model, stream, scores = fit(options, x, weights, resumable, dtype if with_scores else None)
+        if options.missing == "em" and not model.attribute("converged"):
+            warnings.warn("`em` stopped before the model settled.", ConvergenceWarning, stacklevel=4)
+        return cls(options, columns, dtype, model, stream), scores
+
+    @property
+    def _lock(self) -> threading.Lock:
+        """One for each process, because a forked child may inherit a lock that is held."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    @property
+    def model(self) -> Model:
+        model = self._model
+        if model is None:
+            with self._lock:
+                model = self._model = self._model or self._open_stream().finish()
+        return model
+
+    def model_with(self, whiten: bool, backend: str) -> Model:
+        """These two parameters can change after the fit."""
+        if whiten == self.options.whiten and backend == self.options.backend:
+            return self.model
+        if (whiten, backend) not in self._variants:
+            self._variants[whiten, backend] = self.model.with_settings(whiten, backend)
+        return self._variants[whiten, backend]
+
+    def attribute(self, name: str) -> Any:
+        if name not in self._attributes:
+            self._attributes[name] = self._frozen(self.model.attribute(name))
+        return self._attributes[name]
+
+    def _frozen(self, value: Any) -> Any:
+        if isinstance(value, float):
+            return self.cast(np.array(value))[()]
+        if isinstance(value, np.ndarray):
+            value = self.cast(value)
+            # The native model would not see a change.
+            value.flags.writeable = False
+        return value
+
+    def cast(self, values: Array) -> Array:
+        return values.astype(self.dtype or FLOAT64, copy=False)
+
+    def dtype_for(self, x: Matrix) -> Dtype:
+        """That of the results for `x`: the wider of the two, as in scikit-learn."""
+        return FLOAT64 if self.dtype is not None and self.dtype == FLOAT64 else result_dtype(x)
+
+    def push(self, options: Options, x: Matrix, weights: Array | None) -> None:
+        with self._lock:
+            stream = self._stream_under(options)
+            stream.push(x, weights, options.batches_need_f64)
+            self._grow(options, stream, result_dtype(x))
+
+    def merge(self, options: Options, other: "Fitted") -> None:
+        saved = other.saved_stream()
+        with self._lock:
+            stream = self._stream_under(options)
+            stream.merge(Stream(options, other.n_features, saved))
+            self._grow(options, stream, other.dtype or FLOAT64)
+
+    def saved_stream(self) -> bytes:
+        with self._lock:
+            return self._stream if isinstance(self._stream, bytes) else self._open_stream().to_bytes()
+
+    def _open_stream(self) -> Stream:
+        if self._stream is None:
+            raise ValueError(
+                "This model has no moments for more rows to join; build it with `partial_fit` from "
+                "the start. `fit` keeps them only for dense data with no filled holes, up to "
+                f"{MOST_RESUMABLE_COLUMNS:,} columns and at least as many rows. `load`, `truncate` "
+                "and `fit_covariance` give none."
+            )
+        if isinstance(self._stream, bytes):
+            self._stream = Stream(self.options, self.n_features, self._stream)
+        return self._stream
+
+    def _stream_under(self, options: Options) -> Stream:
+        if options == self.options:
+            return self._open_stream()
+        stream = Stream(options, self.n_features)
+        stream.merge(self._open_stream())
+        return stream
+
+    def _grow(self, options: Options, stream: Stream, dtype: Dtype) -> None:
+        self.options, self._stream, self._model = options, stream, None
+        self.dtype = dtype if self.dtype is None else np.promote_types(self.dtype, dtype)
+        self._attributes, self._variants = {}, {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        saved = None if self._stream is None else self.saved_stream()
+        return Fitted, (self.options, self.n_features, self.dtype, self._model), {"_stream": saved}

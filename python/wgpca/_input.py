@@ -1,0 +1,104 @@
+"""From what users pass to what the native module can borrow."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+from sklearn.utils.validation import _check_sample_weight, _get_feature_names
+
+# An array-like, a data frame, a SciPy sparse matrix, or a Dask array or data frame.
+Data = Any
+# A 2-D array, or a CSR or CSC matrix, of one of the types below.
+Matrix = Any
+Array = NDArray[Any]
+Dtype = np.dtype[Any]
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+# Any other type is converted to the first.
+BORROWED = tuple(map(np.dtype, ["f8", "f4", "f2", "u1", "i1", "u2", "i2"]))
+
+
+def is_dask(x: Data) -> bool:
+    return type(x) is not np.ndarray and hasattr(x, "__dask_graph__") and hasattr(x, "_meta")
+
+
+def as_dask_array(x: Data) -> Any:
+    return x.to_dask_array() if hasattr(x, "to_dask_array") else x
+
+
+def as_rows(x: Data, *, fewest_rows: int = 1) -> Any:
+    """A matrix, or a Dask array whose blocks have whole rows."""
+    if not is_dask(x):
+        return as_matrix(x, fewest_rows=fewest_rows)
+    x = as_dask_array(x)
+    if x.ndim != 2 or not x.shape[1] >= 1:
+        raise ValueError(f"Expected a 2-D array with known columns, but its shape is {x.shape}.")
+    if x.numblocks[1] == 1:
+        return x
+    # To join a row of blocks as they are could make one that is too large for a worker.
+    return x.rechunk({0: "auto", 1: -1} if x.shape[0] > 0 else {1: -1})
+
+
+def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
+    """The values are not looked at: the library finds a NaN in the pass that it makes anyway."""
+    if type(x) is np.ndarray:
+        if x.dtype.kind == "b":
+            x = x.view(np.uint8)
+        if x.dtype in BORROWED and x.ndim == 2 and len(x) >= fewest_rows and x.shape[1] > 0:
+            return x
+    elif is_dask(x):
+        raise TypeError("This would gather all of a Dask collection here; pass X.compute() for that.")
+    elif isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
+        x = np.where(x.mask, np.nan, x.data)
+    x = check_array(
+        x,
+        accept_sparse=("csr", "csc"),
+        dtype=BORROWED,
+        ensure_all_finite=False,
+        ensure_min_samples=fewest_rows,
+        estimator="PCA",
+        input_name="X",
+    )
+    return x if isinstance(x, np.ndarray) else _canonical(x)
+
+
+def _canonical(sparse: Matrix) -> Matrix:
+    is_packed = all(part.flags.c_contiguous for part in (sparse.data, sparse.indices, sparse.indptr))
+    is_tidy = len(sparse.data) == sparse.nnz and sparse.indices.dtype == sparse.indptr.dtype
+    if not (is_packed and is_tidy and sparse.has_canonical_format):
+        sparse = sparse.copy()
+        sparse.sum_duplicates()
+    return sparse
+
+
+def as_doubles(values: Data) -> Array:
+    return np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+def as_weights(sample_weight: Data, x: Matrix) -> Array | None:
+    if sample_weight is None:
+        return None
+    return as_doubles(_check_sample_weight(sample_weight, x, dtype=np.float64))
+
+
+def with_all_repeats(x: Matrix, weights: Array) -> tuple[Matrix, Array]:
+    """The same data, in enough rows to have as many components as its rows would if repeated."""
+    rows = np.flatnonzero(weights)
+    lacking = int(min(weights.sum(), x.shape[1])) - len(rows)
+    if lacking <= 0 or (weights % 1).any():
+        return x, weights
+    heaviest = weights.argmax()
+    rows = np.append(rows, np.full(lacking, heaviest))
+    return as_matrix(x[rows]), weights[rows] / np.where(rows == heaviest, lacking + 1, 1)
+
+
+def feature_names(x: Data) -> tuple[str, ...] | None:
+    """Those of a data frame, if they are strings."""
+    names = None if type(x) is np.ndarray else _get_feature_names(x._meta if is_dask(x) else x)
+    return None if names is None else tuple(names)
+
+
+def result_dtype(x: Matrix) -> Dtype:
+    """As in scikit-learn, which converts all but float32 to float64."""
+    return FLOAT32 if x.dtype == FLOAT32 else FLOAT64

@@ -1,0 +1,89 @@
+"""From an estimator's parameters to the library's options."""
+
+import functools
+import operator
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from sklearn.utils._param_validation import (
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_parameter_constraints,
+)
+
+CONSTRAINTS: dict[str, list[Any]] = {
+    "n_components": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(RealNotInt, 0, 1, closed="neither"),
+        StrOptions({"all", "mle", "kaiser", "parallel", "denoise"}),
+        None,
+    ],
+    "copy": ["boolean"],
+    "whiten": ["boolean"],
+    "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
+    "tol": [Interval(Real, 0, None, closed="left")],
+    "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+    "n_oversamples": [Interval(Integral, 1, None, closed="left")],
+    "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
+    "random_state": ["random_state"],
+    "scaling": [StrOptions({"standardize", "center", "none"})],
+    "ddof": [Interval(Integral, 0, 1, closed="both")],
+    "whole_spectrum": ["boolean"],
+    "missing": [StrOptions({"error", "drop", "mean", "em"})],
+    "backend": [StrOptions({"auto", "gpu", "cpu"})],
+    "precision": [StrOptions({"auto", "single", "double"})],
+}
+_parameter_values = operator.attrgetter(*CONSTRAINTS)
+
+
+class Options(NamedTuple):
+    """What `src/options.rs` reads."""
+
+    keep: str
+    seed: int
+    scaling: str
+    ddof: int
+    whiten: bool
+    whole_spectrum: bool
+    missing: str
+    backend: str
+    precision: str
+    feature_names: tuple[str, ...] | None = None
+
+    @property
+    def batches_need_f64(self) -> bool:
+        """A batch cannot be read again if float32 turns out too coarse. Many GPUs have no other."""
+        return self.precision == "auto" and self.backend != "gpu"
+
+
+def options_of(estimator: object, feature_names: tuple[str, ...] | None = None) -> Options:
+    """Raises scikit-learn's error for a parameter that is not valid."""
+    name, values = type(estimator).__name__, _parameter_values(estimator)
+    try:
+        options = _checked(name, *values)
+    except TypeError:
+        # A list, say, cannot be a key of the cache, and deserves a better message than that.
+        options = _checked.__wrapped__(name, *values)
+    return options if feature_names is None else options._replace(feature_names=feature_names)
+
+
+# The checks take longer than a small fit.
+@functools.lru_cache(typed=True)
+def _checked(estimator_name: str, *values: Any) -> Options:
+    given = dict(zip(CONSTRAINTS, values, strict=True))
+    validate_parameter_constraints(CONSTRAINTS, given, caller_name=estimator_name)
+    keep, seed = given["n_components"], given["random_state"]
+    if isinstance(keep, Real):
+        keep = int(keep) if isinstance(keep, Integral) else float(keep)
+    return Options(
+        keep=str(keep or "all"),
+        seed=int(seed) if isinstance(seed, Integral) else 0,
+        scaling=given["scaling"],
+        ddof=int(given["ddof"]),
+        whiten=bool(given["whiten"]),
+        whole_spectrum=bool(given["whole_spectrum"]),
+        missing=given["missing"],
+        backend=given["backend"],
+        precision=given["precision"],
+    )
