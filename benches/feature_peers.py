@@ -1,92 +1,351 @@
-"""Times streams, T² and Q, and sparse input beside their peers, on the same data in one run.
+"""Times each feature of the Python package beside the peer that a user would otherwise pick.
 
-    python benches/feature_peers.py [--scale FACTOR] [--bench BINARY]
+    python benches/feature_peers.py [--only TEXT] [--size small|large] [--scale FACTOR] [--alone]
 
-It needs NumPy, SciPy and scikit-learn.
+It needs a release build of wgpca, and pandas, polars, statsmodels and matplotlib.
 """
 
 import argparse
-import json
-import subprocess
+import ctypes
+import io
+import itertools
+import pickle
+import sys
 import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
+import pandas as pd
+import polars as pl
 import scipy.sparse
-from contenders import Array
-from peers import CARGO_BENCH, CHECKED_ROWS, best_time, exact_answer, generate
-from sklearn.decomposition import PCA, IncrementalPCA
+import scipy.stats
+import statsmodels.multivariate.pca
+from matplotlib.figure import Figure
+from peers import best_time
+from sklearn import decomposition
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import wgpca
+
+Array = Any
+# The rows, columns and components. The library was not tuned on these.
+SIZES = {"small": (700, 23, 4), "large": (300_000, 171, 12)}
+# The rows, columns, components and density.
+SPARSE_SIZES = {"small": (700, 400, 4, 0.03), "large": (60_000, 9_000, 30, 0.01)}
+CHECKED_ROWS = 100
 
 
-def sparse_matrix(rows: int, columns: int, groups: int) -> Array:
-    """2% of the values. Each group of rows has larger ones in columns of its own."""
-    rng = np.random.default_rng(1)
-    x = scipy.sparse.random_array((rows, columns), density=0.02, format="csr", dtype="f4", rng=rng)
-    strengths = (
-        1 + 8 * (rng.random((groups, columns)) < 0.05) / np.arange(1, groups + 1)[:, None] ** 0.25
+class Race(NamedTuple):
+    """Each side returns numbers that the other's should equal, or None."""
+
+    job: str
+    peer_name: str
+    ours: Callable[[], Array]
+    peer: Callable[[], Array]
+
+
+@dataclass
+class Bench:
+    size: str
+    scale: float
+    backend: str
+    directory: Path
+
+    @property
+    def k(self) -> int:
+        return SIZES[self.size][2]
+
+    @cached_property
+    def x(self) -> Array:
+        """In f32: 2k latent factors of falling strength, plus noise and a mean."""
+        (rows, columns, k), rng = SIZES[self.size], np.random.default_rng(1)
+        mixing = rng.standard_normal((2 * k, columns), "f") / np.arange(1, 2 * k + 1, dtype="f")[:, None]
+        x = rng.standard_normal((int(rows * self.scale), 2 * k), "f") @ mixing
+        x += 0.1 * rng.standard_normal(x.shape, "f") + 1
+        return x
+
+    def ours(self, keep: Any = None, **options: Any) -> wgpca.PCA:
+        return wgpca.PCA(keep or self.k, **{"backend": self.backend} | options)
+
+    def peer(self, keep: Any = None, **options: Any) -> Any:
+        return decomposition.PCA(keep or self.k, random_state=0, **options)
+
+    def like_for_like(self, job: str, x: Array, keep: Any = None, **options: Any) -> Race:
+        ours, peer = self.ours(keep, **options), self.peer(keep, **options)
+        return Race(job, "PCA", partial(fit_transform, ours, x), partial(fit_transform, peer, x))
+
+
+def fit_transform(model: Any, x: Array, **arguments: Any) -> Array:
+    model.fit_transform(x, **arguments)
+    return (model[-1] if hasattr(model, "steps") else model).explained_variance_
+
+
+def kinds_of_input(bench: Bench) -> Iterator[Race]:
+    x = bench.x
+    yield bench.like_for_like("f32", x)
+    yield bench.like_for_like("f64", x.astype("f8"))
+    yield bench.like_for_like("column-major", np.asfortranarray(x))
+    yield bench.like_for_like("f16", x.astype("f2"))
+    yield bench.like_for_like("u8", (16 * x + 100).clip(0, 255).astype("u1"))
+    yield bench.like_for_like("i64", (16 * x).astype("i8"))
+    yield bench.like_for_like("pandas", pd.DataFrame(x).add_prefix("c"))
+    yield bench.like_for_like("Polars", pl.DataFrame(x))
+    np.save(bench.directory / "x.npy", x)
+    yield bench.like_for_like("memory-mapped .npy", np.load(bench.directory / "x.npy", mmap_mode="r"))
+    yield bench.like_for_like("transposed, so wide", np.ascontiguousarray(x.T))
+
+
+def options(bench: Bench) -> Iterator[Race]:
+    x, weights = bench.x, 2 * np.random.default_rng(2).random(len(bench.x))
+    yield bench.like_for_like("whitening", x, whiten=True)
+    yield bench.like_for_like("all components", x, x.shape[1])
+    yield Race(
+        "standardized",
+        "StandardScaler + PCA",
+        partial(fit_transform, bench.ours(scaling="standardize"), x),
+        partial(fit_transform, make_pipeline(StandardScaler(), bench.peer()), x),
     )
-    group_of_value = np.repeat(rng.integers(groups, size=rows), np.diff(x.indptr))
-    if groups > 1:
-        x.data *= strengths.astype("f4")[group_of_value, x.indices]
-    x.sum_duplicates()
-    return x
+    yield Race(
+        "standardize alone",
+        "StandardScaler",
+        lambda: wgpca.standardize(x)[:CHECKED_ROWS],
+        lambda: StandardScaler().fit_transform(x)[:CHECKED_ROWS],
+    )
+
+    def weighted() -> Array:
+        shares = weights.astype("f4")
+        z = x - shares @ x / shares.sum()
+        scaled = z * np.sqrt(shares)[:, None]
+        variances, vectors = np.linalg.eigh(scaled.T @ scaled / (weights.sum() - 1))
+        z @ vectors[:, -bench.k :]
+        return variances[::-1][: bench.k]
+
+    yield Race("weights", "NumPy", partial(fit_transform, bench.ours(), x, sample_weight=weights), weighted)
 
 
-def incremental(x: Array) -> Array:
-    model = IncrementalPCA(16)
-    for start in range(0, len(x), 10_000):
-        model.partial_fit(x[start : start + 10_000])
-    return model.explained_variance_
+def missing_values(bench: Bench) -> Iterator[Race]:
+    holed = np.where(np.random.default_rng(3).random(bench.x.shape) < 0.002, np.nan, bench.x)
+    imputing = make_pipeline(SimpleImputer(), bench.peer())
+
+    def ours(missing: str) -> Array:
+        return bench.ours(missing=missing).fit(holed).explained_variance_
+
+    def by_em() -> None:
+        statsmodels.multivariate.pca.PCA(
+            holed, bench.k, standardize=False, method="eig", missing="fill-em", tol_em=1e-6
+        )
+
+    yield Race(
+        "fit with 0.2% missing, drop",
+        "a mask + PCA",
+        partial(ours, "drop"),
+        lambda: bench.peer().fit(holed[~np.isnan(holed).any(1)]).explained_variance_,
+    )
+    yield Race(
+        "fit with 0.2% missing, mean",
+        "SimpleImputer + PCA",
+        partial(ours, "mean"),
+        lambda: imputing.fit(holed)[-1].explained_variance_,
+    )
+    yield Race("fit with 0.2% missing, em", "statsmodels", partial(ours, "em"), by_em)
+    # The peer fills in means, which is less work than our least squares.
+    yield Race(
+        "transform with 0.2% missing",
+        "SimpleImputer + PCA",
+        partial(discard, bench.ours(missing="mean").fit(holed).transform, holed),
+        partial(discard, imputing.fit(holed).transform, holed),
+    )
 
 
-def t2_and_q(x: Array, mean: Array, scale: Array, model: Array) -> Array:
-    z = x - mean
-    z /= scale
-    scores = z @ model.components_.T
-    z -= scores @ model.components_
-    t2, q = scores**2 @ (1 / model.explained_variance_), np.einsum("ij,ij->i", z, z)
-    return np.concatenate([t2[:CHECKED_ROWS], q[:CHECKED_ROWS]])
+def discard(job: Callable[..., object], *arguments: object) -> None:
+    job(*arguments)
 
 
-def sparse_pca(x: Array) -> Array:
-    model = PCA(50, random_state=0)
-    model.fit_transform(x)
-    return model.explained_variance_
+def rules_for_k(bench: Bench) -> Iterator[Race]:
+    x, (n, d) = bench.x, bench.x.shape
+
+    def count(model: Any) -> Array:
+        return model.fit(x).n_components_
+
+    def above(threshold: Callable[[Array], Array]) -> Array:
+        variances = bench.peer(d).fit(x).explained_variance_
+        return np.argmin(variances > threshold(variances))
+
+    def of_noise(_: Array) -> Array:
+        draws = scipy.stats.wishart(n - 1, np.diag(x.var(0) / (n - 1)), seed=0).rvs(100)
+        return np.quantile(np.linalg.eigvalsh(draws)[:, ::-1], 0.95, axis=0)
+
+    def of_gavish_and_donoho(variances: Array) -> Array:
+        return np.polyval([0.56, -0.95, 1.82, 1.43], d / n) ** 2 * np.median(variances)
+
+    for keep in (0.9, "mle"):
+        yield Race(f"fit by {keep}", "PCA", partial(count, bench.ours(keep)), partial(count, bench.peer(keep)))
+    by_hand: dict[str, Callable[[Array], Array]] = {
+        "kaiser": np.mean,
+        "parallel": of_noise,
+        "denoise": of_gavish_and_donoho,
+    }
+    for rule, threshold in by_hand.items():
+        yield Race(f"fit by {rule}", "PCA + NumPy", partial(count, bench.ours(rule)), partial(above, threshold))
+
+
+def sparse_input(bench: Bench) -> Iterator[Race]:
+    (rows, columns, k, density), rng = SPARSE_SIZES[bench.size], np.random.default_rng(4)
+    shape = int(rows * bench.scale), columns
+    noise = scipy.sparse.random_array(shape, density=density, format="csr", dtype="f4", rng=rng)
+    noise.sum_duplicates()
+    # Each of 2k groups of rows has larger values in columns of its own.
+    strengths = 1 + 8 * (rng.random((2 * k, columns)) < 0.05) / np.arange(1, 2 * k + 1)[:, None] ** 0.25
+    groups, group_of_value = noise.copy(), rng.integers(2 * k, size=shape[0]).repeat(np.diff(noise.indptr))
+    groups.data *= strengths[group_of_value, noise.indices]
+    narrow = scipy.sparse.csr_array(np.where(rng.random(bench.x.shape, "f") < 0.05, bench.x, 0))
+    label = f"{shape[0]:,}×{columns:,} at {density:.0%}, k = {k}"
+    for job, x, keep in [
+        (f"CSR, {label}", groups, k),
+        (f"CSC, {label}", groups.tocsc(), k),
+        (f"CSR of pure noise, {label}", noise, k),
+        ("CSR of 5% of the values", narrow, None),
+    ]:
+        race = bench.like_for_like(job, x, keep)
+        yield race._replace(ours=partial(fit_transform, bench.ours(keep, backend="auto"), x))
+
+
+def batches(bench: Bench) -> Iterator[Race]:
+    def feed(make: Callable[[], Any], x: Array, rows: int) -> Array:
+        # IncrementalPCA's first batch must have k rows.
+        model = make()
+        for start, end in itertools.pairwise([0, *range(max(rows, bench.k), len(x), rows), len(x)]):
+            model.partial_fit(x[start:end])
+        return model.explained_variance_
+
+    incremental = partial(decomposition.IncrementalPCA, bench.k)
+    for rows, x in [(10_000, bench.x), (100, bench.x[:30_000]), (1, bench.x[:3_000])]:
+        job = f"partial_fit of {len(x):,} rows, by {rows:,}"
+        yield Race(job, "IncrementalPCA", partial(feed, bench.ours, x, rows), partial(feed, incremental, x, rows))
+
+    halves = [bench.ours().partial_fit(half) for half in np.array_split(bench.x, 2)]
+    yield Race(
+        "merge two halves",
+        "a refit of PCA",
+        lambda: bench.ours().merge(halves[0]).merge(halves[1]).explained_variance_,
+        lambda: bench.peer().fit(bench.x).explained_variance_,
+    )
+
+
+def fitted_models(bench: Bench) -> Iterator[Race]:
+    x, ours, peer = bench.x, bench.ours().fit(bench.x), bench.peer().fit(bench.x)
+    scores = ours.transform(x)
+
+    def first_rows(model: Any, method: str, given: Array) -> Array:
+        return np.abs(getattr(model, method)(given)[:CHECKED_ROWS])
+
+    for job, method, given in [
+        ("transform", "transform", x),
+        ("transform of one row", "transform", x[:1]),
+        ("inverse_transform", "inverse_transform", scores),
+        ("score_samples", "score_samples", x),
+    ]:
+        yield Race(job, "PCA", partial(first_rows, ours, method, given), partial(first_rows, peer, method, given))
+
+    def t2_and_q() -> Array:
+        z = x - peer.mean_
+        scores = z @ peer.components_.T
+        z -= scores @ peer.components_
+        return np.array([scores**2 @ (1 / peer.explained_variance_), np.einsum("ij,ij->i", z, z)])
+
+    def squared_errors() -> Array:
+        errors = x - peer.inverse_transform(peer.transform(x))
+        return np.einsum("ij,ij->i", errors, errors)
+
+    yield Race("T² and Q", "NumPy", lambda: ours.row_statistics(x), t2_and_q)
+    yield Race("reconstruct", "PCA + NumPy", lambda: ours.reconstruct(x).squared_errors, squared_errors)
+
+    mine, theirs = bench.directory / "ours", bench.directory / "peer"
+    ours.save(mine)
+    joblib.dump(peer, theirs)
+    yield Race("save", "joblib", lambda: ours.save(mine), partial(discard, joblib.dump, peer, theirs))
+    yield Race("load", "joblib", lambda: wgpca.PCA.load(mine).mean_, lambda: joblib.load(theirs).mean_)
+    yield Race(
+        "pickle and unpickle",
+        "PCA",
+        lambda: pickle.loads(pickle.dumps(ours)).mean_,
+        lambda: pickle.loads(pickle.dumps(peer)).mean_,
+    )
+
+    def scatter() -> None:
+        figure = Figure()
+        figure.subplots().plot(*peer.transform(x)[:, :2].T, ".", rasterized=True)
+        figure.savefig(io.StringIO(), format="svg")
+
+    yield Race("plot of scores", "Matplotlib", partial(discard, wgpca.plot.scores, ours, x), scatter)
+
+
+GROUPS = [kinds_of_input, options, missing_values, rules_for_k, sparse_input, batches, fitted_models]
+
+
+def measure(job: Callable[[], Array]) -> tuple[float, float, Array]:
+    """The seconds, the most megabytes that the job adds to the process, and the answer."""
+
+    def megabytes(field: str) -> float:
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1e3
+
+    # The other side's threads spin for a while after their work.
+    time.sleep(0.2)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        before = megabytes("VmRSS:")
+        seconds, answer = best_time(job)
+        return seconds, megabytes("VmHWM:") - before, answer
+    else:
+        seconds, answer = best_time(job)
+        return seconds, np.nan, answer
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 10 else f"{value:.0f}"
+
+
+def row(race: Race, size: str, alone: bool) -> list[str]:
+    seconds, memory, answer = measure(race.ours)
+    cells = [race.job, size, figure(seconds * 1e3), f"{memory:.0f}"]
+    if alone:
+        return cells
+    peer_seconds, peer_memory, expected = measure(race.peer)
+    cells += [race.peer_name, figure(peer_seconds * 1e3), f"{peer_memory:.0f}"]
+    difference = "" if expected is None else f"{np.abs(answer - expected).max() / np.abs(expected).max():.0e}"
+    return [*cells, f"{figure(peer_seconds / seconds)}×", difference]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a group, such as batches, or text in the names of jobs")
+    parser.add_argument("--size", choices=SIZES)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
-    parser.add_argument("--bench", help="the benchmark binary; by default cargo builds it")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--alone", action="store_true", help="leaves the peers out")
     args = parser.parse_args()
-    x, rows = generate("tabular", args.scale), int(100_000 * args.scale)
-    sparse = {"counts": sparse_matrix(rows, 20_000, 80), "uniform": sparse_matrix(rows, 20_000, 1)}
-    with tempfile.TemporaryDirectory() as directory:
-        x.tofile(Path(directory, "dense"))
-        for name, matrix in sparse.items():
-            for part, dtype in {"indptr": "i4", "indices": "i4", "data": "f4"}.items():
-                getattr(matrix, part).astype(dtype).tofile(Path(directory, f"{name}.{part}"))
-        bench = [args.bench] if args.bench else CARGO_BENCH
-        printed = subprocess.check_output([*bench, "peer-features", directory], text=True)
+    warnings.simplefilter("ignore", FutureWarning)
 
-    mean, scale = x.mean(0, dtype="f8").astype("f4"), x.std(0, dtype="f8").astype("f4")
-    model = PCA(16).fit((x - mean) / scale)
-    jobs = {
-        "stream, against IncrementalPCA": lambda: incremental(x),
-        "T² and Q, against NumPy": lambda: t2_and_q(x, mean, scale, model),
-        "sparse with 80 groups, against PCA": lambda: sparse_pca(sparse["counts"]),
-        "sparse noise, against PCA": lambda: sparse_pca(sparse["uniform"]),
-    }
-    answers = [json.loads(line) for line in printed.splitlines()]
-    print("| Job | wgpca, s | Peer, s | Ratio | Largest difference |\n|---|---|---|---|---|")
-    for (name, job), ours in zip(jobs.items(), answers, strict=True):
-        seconds, answer = best_time(job)
-        difference = np.abs(answer - ours["answer"]).max() / np.abs(answer).max()
-        ratio = seconds / ours["seconds"]
-        print(f"| {name} | {ours['seconds']:.3g} | {seconds:.3g} | {ratio:.1f}× | {difference:.0e} |")
-    exact = exact_answer(x, 16, standardizes=False)[0]
-    error = np.abs(exact - answers[0]["answer"]).max() / exact[0]
-    print(f"\nOur stream's variances are within {error:.0e} of the exact ones.")
+    header = ["Job", "Size", "wgpca, ms", "MB"]
+    header += [] if args.alone else ["Peer", "ms", "MB", "Ratio", "Largest difference"]
+    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    groups = [group for group in GROUPS if args.only == group.__name__]
+    for size in [args.size] if args.size else SIZES:
+        with tempfile.TemporaryDirectory() as directory:
+            bench = Bench(size, args.scale, args.backend, Path(directory))
+            for race in itertools.chain.from_iterable(group(bench) for group in groups or GROUPS):
+                if groups or args.only in race.job:
+                    print("|", " | ".join(row(race, size, args.alone)), "|", flush=True)
 
 
 if __name__ == "__main__":

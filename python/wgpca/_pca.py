@@ -58,7 +58,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         What a NaN means. "drop" leaves its row out of a fit and gives it NaN for scores. "mean"
         fills it with its column's mean, and "em" from the components.
     backend : {"auto", "gpu", "cpu"}, default="auto"
-        "auto" takes a hardware GPU where that is expected to win. "gpu" takes any, or raises GpuError.
+    X may be an array-like, a data frame, a SciPy sparse matrix or a Dask array. It is only read.
     precision : {"auto", "single", "double"}, default="auto"
         "auto" is float64 for float64 input, and otherwise only where float32 is too coarse.
 
