@@ -35,7 +35,9 @@ impl Dataset<'_> {
     /// Gives incomplete rows no weight, or fills their holes with the means of what was observed.
     /// Returns the columns in which nothing was, whose holes get 0.
     pub fn settle_holes(&mut self, missing: Missing) -> Result<Vec<usize>> {
-        let Some(mut holes) = self.find_holes(missing)? else { return Ok(Vec::new()) };
+        let Some(mut holes) = self.find_holes(missing)? else {
+            return self.check_weightless_rows().map(|()| Vec::new());
+        };
         let Source::Host(cells) = self.source() else { unreachable!("holes are found on the host") };
         let (mut fills, unobserved) = observed_values(cells, self.weights.as_deref());
         holes.fill_columns(&fills);
@@ -49,6 +51,19 @@ impl Dataset<'_> {
         }
         self.holes = Some(Arc::new(holes));
         Ok(unobserved)
+    }
+
+    /// Some routes never read a row of weight 0, and all must refuse the same data.
+    fn check_weightless_rows(&self) -> Result<()> {
+        match self.source() {
+            _ if !self.weights.as_ref().is_some_and(|weights| weights.contains(&0.0)) => Ok(()),
+            Source::Host(cells) => Holes::find(cells)?.map_or(Ok(()), |holes| {
+                let row = holes.rows().next().expect("there is a hole");
+                Err(Error::NotFinite { row, column: holes.in_row(row)[0], value: f64::NAN })
+            }),
+            Source::Sparse(stored) => stored.first_non_finite().map_or(Ok(()), Err),
+            Source::Device(_) => Ok(()),
+        }
     }
 
     /// Fills the holes with what `model` expects of them, given the rest of their rows.

@@ -15,6 +15,7 @@ tests![
     whole_numbers_repeat_rows,
     whole_numbers_repeat_rows_f64,
     rows_without_weight_do_not_count,
+    a_nan_without_weight_is_refused_on_every_route,
     bad_weights
 ];
 
@@ -69,6 +70,15 @@ fn rows_without_weight_do_not_count(machine: &Machine) {
     let model = machine.pca(Keep::All).fit(&Weighted::new(&x, &[0.0, 1.0, 1.0, 1.0, 1.0]).unwrap()).unwrap();
     assert_same(&model, &machine.pca(Keep::All).fit(&clean).unwrap(), 1e-6);
     assert_close(flat(&model.loadings().rows(2, 1).into_owned()), [0.0; 3], 0.0);
+}
+
+fn a_nan_without_weight_is_refused_on_every_route(machine: &Machine) {
+    for columns in [3, 30] {
+        let mut x = single(&correlated(4, columns, 1));
+        x[(2, 1)] = f32::NAN;
+        let fit = machine.pca(1).fit(&Weighted::new(&x, &[1.0, 1.0, 0.0, 1.0]).unwrap());
+        assert!(matches!(fit, Err(Error::NotFinite { row: 2, column: 1, .. })));
+    }
 }
 
 fn bad_weights(machine: &Machine) {
