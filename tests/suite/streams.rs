@@ -18,6 +18,7 @@ tests![
     streaming_loses_nothing,
     a_rejected_batch_changes_nothing,
     merges_in_any_order,
+    a_fit_goes_on_as_a_stream,
     holes_get_the_final_mean_f64,
     what_one_pass_cannot_do_is_refused_at_the_start,
     replayable_batches_are_redone,
@@ -95,6 +96,21 @@ fn a_rejected_batch_changes_nothing(machine: &Machine) {
         );
     }
     assert_is_b(&stream.finish().unwrap(), 4);
+}
+
+fn a_fit_goes_on_as_a_stream(machine: &Machine) {
+    let (x, pca) = (single(&correlated(900, 10, 1)), machine.pca(3).resumable(true));
+    let mut stream = pca.fit(&x.rows(0, 400)).unwrap().take_stream().unwrap();
+    stream.push(&x.rows(400, 500)).unwrap();
+    let model = pca.stream_from_bytes(&stream.to_bytes().unwrap()).unwrap().finish().unwrap();
+    Contract::new(&x, Scaling::Standardize).check_model(&model);
+    assert_eq!(model.device(), pca.fit(&x).unwrap().device());
+
+    let mut holed = x.clone();
+    holed[(5, 5)] = f32::NAN;
+    for model in [machine.pca(3).fit(&x), pca.fit(&x.rows(0, 5)), pca.missing(Missing::Mean).fit(&holed)] {
+        assert!(model.unwrap().take_stream().is_none());
+    }
 }
 
 fn merges_in_any_order(machine: &Machine) {
