@@ -32,9 +32,9 @@ def generate(rows: int, columns: int, block_rows: int) -> Any:
     strengths = np.arange(1, 65, dtype="f4")[:, None] ** -0.5
     mixing = np.random.default_rng(1).standard_normal((64, columns), "f") * strengths
     normal = partial(da.random.default_rng(2).standard_normal, chunks=(block_rows, -1), dtype="f4")
-    return normal((rows, 64)).map_blocks(np.matmul, mixing, chunks=(block_rows, columns), dtype="f4") + (
-        0.5 * normal((rows, columns)) + 3
-    )
+    return normal((rows, 64)).map_blocks(
+        np.matmul, mixing, chunks=(block_rows, columns), dtype="f4"
+    ) + (0.5 * normal((rows, columns)) + 3)
 
 
 def variances(model: Any, x: Any) -> Any:
@@ -47,8 +47,15 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the blocks")
     args = parser.parse_args()
     on_loopback = {"host": "127.0.0.1", "dashboard_address": None}
-    print("| n×d, k | Blocks | wgpca, s | dask-ml, s | Ratio | Largest difference |\n" + "|---" * 6 + "|")
-    with LocalCluster(n_workers=args.workers, threads_per_worker=1, **on_loopback) as cluster, Client(cluster):
+    print(
+        "| n×d, k | Blocks | wgpca, s | dask-ml, s | Ratio | Largest difference |\n"
+        + "|---" * 6
+        + "|"
+    )
+    with (
+        LocalCluster(n_workers=args.workers, threads_per_worker=1, **on_loopback) as cluster,
+        Client(cluster),
+    ):
         for rows, columns, k, block_rows in WORKLOADS:
             rows = max(1, int(args.scale * rows / block_rows)) * block_rows
             x = generate(rows, columns, block_rows).persist()

@@ -68,13 +68,16 @@ class Bench:
     def x(self) -> Array:
         """In f32: 2k latent factors of falling strength, plus noise and a mean."""
         (rows, columns, k), rng = SIZES[self.size], np.random.default_rng(1)
-        mixing = rng.standard_normal((2 * k, columns), "f") / np.arange(1, 2 * k + 1, dtype="f")[:, None]
+        mixing = (
+            rng.standard_normal((2 * k, columns), "f") / np.arange(1, 2 * k + 1, dtype="f")[:, None]
+        )
         x = rng.standard_normal((int(rows * self.scale), 2 * k), "f") @ mixing
         x += 0.1 * rng.standard_normal(x.shape, "f") + 1
         return x
 
     def ours(self, keep: Any = None, **options: Any) -> wgpca.PCA:
-        return wgpca.PCA(keep or self.k, **{"backend": self.backend} | options)
+        options.setdefault("backend", self.backend)
+        return wgpca.PCA(keep or self.k, **options)
 
     def peer(self, keep: Any = None, **options: Any) -> Any:
         return decomposition.PCA(keep or self.k, random_state=0, **options)
@@ -129,7 +132,9 @@ def options(bench: Bench) -> Iterator[Race]:
         z @ vectors[:, -bench.k :]
         return variances[::-1][: bench.k]
 
-    yield Race("weights", "NumPy", partial(fit_transform, bench.ours(), x, sample_weight=weights), weighted)
+    yield Race(
+        "weights", "NumPy", partial(fit_transform, bench.ours(), x, sample_weight=weights), weighted
+    )
 
 
 def missing_values(bench: Bench) -> Iterator[Race]:
@@ -188,14 +193,24 @@ def rules_for_k(bench: Bench) -> Iterator[Race]:
         return np.polyval([0.56, -0.95, 1.82, 1.43], d / n) ** 2 * np.median(variances)
 
     for keep in (0.9, "mle"):
-        yield Race(f"fit by {keep}", "PCA", partial(count, bench.ours(keep)), partial(count, bench.peer(keep)))
+        yield Race(
+            f"fit by {keep}",
+            "PCA",
+            partial(count, bench.ours(keep)),
+            partial(count, bench.peer(keep)),
+        )
     by_hand: dict[str, Callable[[Array], Array]] = {
         "kaiser": np.mean,
         "parallel": of_noise,
         "denoise": of_gavish_and_donoho,
     }
     for rule, threshold in by_hand.items():
-        yield Race(f"fit by {rule}", "PCA + NumPy", partial(count, bench.ours(rule)), partial(above, threshold))
+        yield Race(
+            f"fit by {rule}",
+            "PCA + NumPy",
+            partial(count, bench.ours(rule)),
+            partial(above, threshold),
+        )
 
 
 def sparse_input(bench: Bench) -> Iterator[Race]:
@@ -204,8 +219,13 @@ def sparse_input(bench: Bench) -> Iterator[Race]:
     noise = scipy.sparse.random_array(shape, density=density, format="csr", dtype="f4", rng=rng)
     noise.sum_duplicates()
     # Each of 2k groups of rows has larger values in columns of its own.
-    strengths = 1 + 8 * (rng.random((2 * k, columns)) < 0.05) / np.arange(1, 2 * k + 1)[:, None] ** 0.25
-    groups, group_of_value = noise.copy(), rng.integers(2 * k, size=shape[0]).repeat(np.diff(noise.indptr))
+    strengths = (
+        1 + 8 * (rng.random((2 * k, columns)) < 0.05) / np.arange(1, 2 * k + 1)[:, None] ** 0.25
+    )
+    groups, group_of_value = (
+        noise.copy(),
+        rng.integers(2 * k, size=shape[0]).repeat(np.diff(noise.indptr)),
+    )
     groups.data *= strengths[group_of_value, noise.indices]
     narrow = scipy.sparse.csr_array(np.where(rng.random(bench.x.shape, "f") < 0.05, bench.x, 0))
     label = f"{shape[0]:,}×{columns:,} at {density:.0%}, k = {k}"
@@ -230,7 +250,12 @@ def batches(bench: Bench) -> Iterator[Race]:
     incremental = partial(decomposition.IncrementalPCA, bench.k)
     for rows, x in [(10_000, bench.x), (100, bench.x[:30_000]), (1, bench.x[:3_000])]:
         job = f"partial_fit of {len(x):,} rows, by {rows:,}"
-        yield Race(job, "IncrementalPCA", partial(feed, bench.ours, x, rows), partial(feed, incremental, x, rows))
+        yield Race(
+            job,
+            "IncrementalPCA",
+            partial(feed, bench.ours, x, rows),
+            partial(feed, incremental, x, rows),
+        )
 
     halves = [bench.ours().partial_fit(half) for half in np.array_split(bench.x, 2)]
     yield Race(
@@ -254,7 +279,12 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
         ("inverse_transform", "inverse_transform", scores),
         ("score_samples", "score_samples", x),
     ]:
-        yield Race(job, "PCA", partial(first_rows, ours, method, given), partial(first_rows, peer, method, given))
+        yield Race(
+            job,
+            "PCA",
+            partial(first_rows, ours, method, given),
+            partial(first_rows, peer, method, given),
+        )
 
     def t2_and_q() -> Array:
         z = x - peer.mean_
@@ -267,13 +297,17 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
         return np.einsum("ij,ij->i", errors, errors)
 
     yield Race("T² and Q", "NumPy", lambda: ours.row_statistics(x), t2_and_q)
-    yield Race("reconstruct", "PCA + NumPy", lambda: ours.reconstruct(x).squared_errors, squared_errors)
+    yield Race(
+        "reconstruct", "PCA + NumPy", lambda: ours.reconstruct(x).squared_errors, squared_errors
+    )
 
     mine, theirs = bench.directory / "ours", bench.directory / "peer"
     ours.save(mine)
     joblib.dump(peer, theirs)
     yield Race("save", "joblib", lambda: ours.save(mine), partial(discard, joblib.dump, peer, theirs))
-    yield Race("load", "joblib", lambda: wgpca.PCA.load(mine).mean_, lambda: joblib.load(theirs).mean_)
+    yield Race(
+        "load", "joblib", lambda: wgpca.PCA.load(mine).mean_, lambda: joblib.load(theirs).mean_
+    )
     yield Race(
         "pickle and unpickle",
         "PCA",
@@ -322,13 +356,17 @@ def row(race: Race, size: str, alone: bool) -> list[str]:
         return cells
     peer_seconds, peer_memory, expected = measure(race.peer)
     cells += [race.peer_name, figure(peer_seconds * 1e3), f"{peer_memory:.0f}"]
-    difference = "" if expected is None else f"{np.abs(answer - expected).max() / np.abs(expected).max():.0e}"
+    difference = (
+        "" if expected is None else f"{np.abs(answer - expected).max() / np.abs(expected).max():.0e}"
+    )
     return [*cells, f"{figure(peer_seconds / seconds)}×", difference]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="a group, such as batches, or text in the names of jobs")
+    parser.add_argument(
+        "--only", default="", help="a group, such as batches, or text in the names of jobs"
+    )
     parser.add_argument("--size", choices=SIZES)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
     parser.add_argument("--backend", default="auto")

@@ -18,18 +18,13 @@ from wgpca import PCA
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    where = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=2, scheduler_kwargs=scheduler, **where
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    # Even with no dashboard, the scheduler serves HTTP, by default on a fixed port.
+    scheduler = {"dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=2, scheduler_kwargs=scheduler, **on_loopback
+    )
+    with cluster, Client(cluster) as client:
         yield client
 
 

@@ -66,14 +66,17 @@ class Fitted:
         """These two parameters can change after the fit."""
         if whiten == self.options.whiten and backend == self.options.backend:
             return self.model
-        if (whiten, backend) not in self._variants:
-            self._variants[whiten, backend] = self.model.with_settings(whiten, backend)
-        return self._variants[whiten, backend]
+        variants = self._variants
+        if (whiten, backend) not in variants:
+            variants[whiten, backend] = self.model.with_settings(whiten, backend)
+        return variants[whiten, backend]
 
     def attribute(self, name: str) -> Any:
-        if name not in self._attributes:
-            self._attributes[name] = self._frozen(self.model.attribute(name))
-        return self._attributes[name]
+        # If another thread adds rows meanwhile, the stale value goes into a cache that was dropped.
+        attributes = self._attributes
+        if name not in attributes:
+            attributes[name] = self._frozen(self.model.attribute(name))
+        return attributes[name]
 
     def _frozen(self, value: Any) -> Any:
         if isinstance(value, float):

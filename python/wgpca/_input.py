@@ -1,9 +1,11 @@
 """From what users pass to what the native module can borrow."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import _check_sample_weight, _get_feature_names
 
@@ -42,15 +44,14 @@ def as_rows(x: Data, *, fewest_rows: int = 1) -> Any:
 
 def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
     """The values are not looked at: the library finds a NaN in the pass that it makes anyway."""
-    if type(x) is np.ndarray:
-        if x.dtype.kind == "b":
-            x = x.view(np.uint8)
-        if x.dtype in BORROWED and x.ndim == 2 and len(x) >= fewest_rows and x.shape[1] > 0:
-            return x
-    elif is_dask(x):
+    if is_dask(x):
         raise TypeError("This would gather all of a Dask collection here; pass X.compute() for that.")
-    elif isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
-        x = np.where(x.mask, np.nan, x.data)
+    x = _unwrapped(x)
+    # scikit-learn's checks take longer than a small fit, so they see only what is not plain.
+    if _is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:
+        if x.dtype.kind == "b":
+            return x.view(np.uint8)
+        return x if x.dtype in BORROWED else x.astype(np.float64)
     x = check_array(
         x,
         accept_sparse=("csr", "csc"),
@@ -60,7 +61,22 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
         estimator="PCA",
         input_name="X",
     )
-    return x if isinstance(x, np.ndarray) else _canonical(x)
+    return _canonical(x) if issparse(x) else np.asarray(x)
+
+
+def _is_plain(x: Data, dimensions: int) -> bool:
+    return type(x) is np.ndarray and x.ndim == dimensions and x.dtype.kind in "biuf"
+
+
+def _unwrapped(x: Data) -> Data:
+    if type(x) is np.ndarray:
+        return x
+    if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
+        return np.where(x.mask, np.nan, x.data)
+    pandas = sys.modules.get("pandas")
+    is_frame = pandas is not None and isinstance(x, pandas.DataFrame)
+    is_uniform_frame = is_frame and len(set(x.dtypes)) == 1 and isinstance(x.dtypes.iloc[0], np.dtype)
+    return np.asarray(x) if is_uniform_frame or isinstance(x, np.memmap) else x
 
 
 def _canonical(sparse: Matrix) -> Matrix:
@@ -79,14 +95,17 @@ def as_doubles(values: Data) -> Array:
 def as_weights(sample_weight: Data, x: Matrix) -> Array | None:
     if sample_weight is None:
         return None
-    return as_doubles(_check_sample_weight(sample_weight, x, dtype=np.float64))
+    if not (_is_plain(sample_weight, 1) and sample_weight.any()):
+        sample_weight = _check_sample_weight(sample_weight, x, dtype=np.float64)
+    return as_doubles(sample_weight)
 
 
 def with_all_repeats(x: Matrix, weights: Array) -> tuple[Matrix, Array]:
     """The same data, in enough rows to have as many components as its rows would if repeated."""
+    are_counts = len(weights) == x.shape[0] and ((weights >= 0) & (weights == weights.round())).all()
     rows = np.flatnonzero(weights)
-    lacking = int(min(weights.sum(), x.shape[1])) - len(rows)
-    if lacking <= 0 or (weights % 1).any():
+    lacking = int(min(weights.sum(), x.shape[1])) - len(rows) if are_counts else 0
+    if lacking <= 0:
         return x, weights
     heaviest = weights.argmax()
     rows = np.append(rows, np.full(lacking, heaviest))
