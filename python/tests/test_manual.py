@@ -1,0 +1,16 @@
+import re
+from pathlib import Path
+
+from test_scikit_learn_suite import DIFFERENCES
+
+MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+
+
+def test_the_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {})
+    assert (tmp_path / "biplot.svg").exists()
+
+
+def test_it_names_each_test_of_scikit_learn_that_fails():
+    assert set(re.findall(r"`(test_\w+)`", MANUAL)) == set(DIFFERENCES)
