@@ -1,5 +1,5 @@
 //! Work is cut by its size alone, never by the number of threads, so results keep the same bits.
-//! Nothing else calls rayon, so that [`Threads`] governs all of it.
+//! Nothing else may reach rayon's current pool, so that [`Threads`] governs all the work.
 
 use std::{
     cell::RefCell,
@@ -59,6 +59,12 @@ impl Threads {
         let builder = ThreadPoolBuilder::new().num_threads(self.count.get()).thread_name(|_| "wgpca".into());
         self.pool.get_or_init(|| (self.count.get() > 1).then(|| builder.build().ok()).flatten()).as_ref()
     }
+}
+
+/// How many threads the current call may use.
+pub fn thread_count() -> NonZeroUsize {
+    let of_rayon = || rayon::current_num_threads().try_into().unwrap_or(NonZeroUsize::MIN);
+    CURRENT.with_borrow(|threads| threads.as_ref().map(Threads::count)).unwrap_or_else(of_rayon)
 }
 
 /// Runs `job` where rayon would use the right threads, and tells it whether it may call rayon.

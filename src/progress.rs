@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Error, Result, data::Shape};
+use crate::{Error, Result, Threads, data::Shape, parallel::thread_count};
 
 const INTERVAL: Duration = Duration::from_millis(20);
 
@@ -98,7 +98,8 @@ impl Monitor {
             return task();
         }
         let (sender, outcome) = channel();
-        let worker = std::thread::spawn(move || _ = sender.send(task()));
+        let threads = Threads::new(thread_count());
+        let worker = std::thread::spawn(move || _ = sender.send(threads.run(task)));
         loop {
             match outcome.recv_timeout(INTERVAL) {
                 Ok(result) => return result,

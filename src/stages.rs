@@ -1,6 +1,10 @@
 //! The first stages of the fit on their own, and the fit from its third stage on.
 
-use faer::{Mat, Side};
+use faer::{
+    Mat, Par,
+    dyn_stack::{MemBuffer, MemStack},
+    linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch},
+};
 use nalgebra::DMatrix;
 
 use crate::{
@@ -132,6 +136,13 @@ fn check_covariance(covariance: &DMatrix<f64>, mean: &[f64]) -> Result<()> {
     if let Some((i, j)) = pairs.find(|&(i, j)| (correlation(i, j) - correlation(j, i)).abs() > ROUNDING) {
         return bad(format!("the entries at ({i}, {j}) and ({j}, {i}) differ"));
     }
-    let lifted = Mat::from_fn(order, order, |i, j| if i == j { 1.0 + ROUNDING } else { correlation(i, j) });
-    if lifted.llt(Side::Lower).is_ok() { Ok(()) } else { bad("it has a negative eigenvalue".into()) }
+    let mut lifted =
+        Mat::from_fn(order, order, |i, j| if i == j { 1.0 + ROUNDING } else { correlation(i, j) });
+    // `llt` would take rayon's global pool.
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(order, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut scratch);
+    match cholesky_in_place(lifted.as_mut(), Default::default(), Par::Seq, stack, Default::default()) {
+        Ok(_) => Ok(()),
+        Err(_) => bad("it has a negative eigenvalue".into()),
+    }
 }

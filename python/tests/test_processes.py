@@ -88,7 +88,7 @@ def test_threads_start_when_needed_and_keep_to_the_limit():
             holed = np.where(x < 0.01, np.nan, x)
             PCA("parallel", missing="mean").fit(holed).hotelling_t2(holed)
             wide = x.reshape(-1, 640)
-            PCA(2).fit_covariance(PCA(2).fit(wide).get_covariance(), wide[0], 10_000)
+            PCA().fit_covariance(PCA(2).fit(wide).get_covariance(), wide[0], 10_000)
         time.sleep(0.1)
         assert len(os.listdir("/proc/self/task")) == before
         PCA(2).fit(x)

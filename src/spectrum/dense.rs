@@ -13,6 +13,7 @@ use crate::{
     Error, Result,
     data::{as_faer, square_zeros},
     memory::check_room,
+    parallel::thread_count,
 };
 
 const LARGEST_FOR_NALGEBRA: usize = 48;
@@ -90,5 +91,5 @@ fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Eigenpairs {
 }
 
 fn own_pool(most: usize) -> Option<rayon::ThreadPool> {
-    rayon::ThreadPoolBuilder::new().num_threads(most.min(rayon::current_num_threads())).build().ok()
+    rayon::ThreadPoolBuilder::new().num_threads(most.min(thread_count().get())).build().ok()
 }

@@ -21,7 +21,7 @@ use crate::{
     data::{Real, Shape, Table, square_zeros, steps},
     memory::check_room,
     moments::{Moments, Summary},
-    parallel::{for_each, tree_reduce},
+    parallel::{for_each, thread_count, tree_reduce},
     progress::Monitor,
     standardizer::Standardizer,
 };
@@ -101,7 +101,7 @@ impl<'a> Blocking<'a> {
         let segment = self.depth.div_ceil(count).next_multiple_of(STRIP);
         let in_parallel = self.lanes <= WIDEST_IN_PARALLEL;
         // A segment at work holds a panel, its sums and their copy, and one sum for each level above.
-        let at_once = if in_parallel && count > 1 { count.min(rayon::current_num_threads()) } else { 1 };
+        let at_once = if in_parallel && count > 1 { count.min(thread_count().get()) } else { 1 };
         let (lanes, squares) = (self.lanes.next_multiple_of(STRIP), 2 + count.ilog2() as usize);
         check_room(at_once * lanes * (self.panel_depth + squares * lanes))?;
         let total = tree_reduce(0..self.depth, segment, in_parallel, leaf, merge);
