@@ -120,13 +120,11 @@ fn layout(array: &Bound<'_, PyUntypedArray>) -> Option<(Layout, usize)> {
 
 #[allow(unsafe_code, reason = "an array with gaps cannot be borrowed as a slice")]
 fn dense<'a, E: Element + numpy::Element>(array: &'a PyReadonlyArrayDyn<'_, E>) -> PyResult<View<'a, E>> {
-    let values = match layout(array.as_untyped()).expect("any other array was copied") {
-        (layout, 0) => (layout, &[][..]),
-        // SAFETY: the span runs from the array's first value to its last, so it is aligned and within one
-        // allocation, which the borrow keeps alive. Any bits are a valid `E`, and the gaps are never read.
-        (layout, span) => (layout, unsafe { std::slice::from_raw_parts(array.data(), span) }),
-    };
-    View::new(values.1, array.shape()[0], array.shape()[1], values.0).map_err(exception)
+    let (layout, span) = layout(array.as_untyped()).expect("any other array was copied");
+    // SAFETY: the span runs from the array's first value to its last, so it is aligned and within one
+    // allocation, which the borrow keeps alive. Any bits are a valid `E`, and the gaps are never read.
+    let values = if span == 0 { &[] } else { unsafe { std::slice::from_raw_parts(array.data(), span) } };
+    View::new(values, array.shape()[0], array.shape()[1], layout).map_err(exception)
 }
 
 fn sparse<'a, I: SparseIndex + Sync, E: Element>(

@@ -30,7 +30,8 @@ DIFFERENCES = {
 }
 
 
-def test_only_the_documented_differences_fail(tmp_path):
+def test_only_the_documented_differences_fail(tmp_path, monkeypatch):
+    monkeypatch.delenv("SCIPY_ARRAY_API", raising=False)
     (tmp_path / "swap.py").write_text(PLUGIN)
     command = "-m pytest -p swap --tb=line --junitxml=report.xml"
     suite = ["--pyargs", "sklearn.decomposition.tests.test_pca"]

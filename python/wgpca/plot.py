@@ -51,8 +51,11 @@ def _scatter(
     model = pca._model()
     points = model.transform(pca._new_rows(X), FLOAT64)
     is_kept = ~np.isnan(points[:, 0])
-    if components is not None and min(components) < 0:
-        raise ValueError(f"Components count from 0, unlike {components}.")
+    if components is not None:
+        across, up = components
+        components = across, up
+        if min(components) < 0:
+            raise ValueError(f"Components count from 0, unlike {components}.")
     if labels is not None:
         if len(labels) != len(points):
             raise ValueError(f"Expected {len(points)} labels, but got {len(labels)}.")
