@@ -339,7 +339,7 @@ def measure(job: Callable[[], Array]) -> tuple[float, float, Array]:
         Path("/proc/self/clear_refs").write_text("5")
         before = megabytes("VmRSS:")
         seconds, answer = best_time(job)
-        return seconds, megabytes("VmHWM:") - before, answer
+        return seconds, max(megabytes("VmHWM:") - before, 0), answer
     else:
         seconds, answer = best_time(job)
         return seconds, np.nan, answer

@@ -9,7 +9,7 @@ use pyo3::{
     prelude::*,
     types::{PyBytes, PyDict},
 };
-use wgpca::{AnyInput, Backend, nalgebra::DMatrix};
+use wgpca::{AnyInput, Backend, Keep, nalgebra::DMatrix};
 
 use crate::{
     input::{Matrix, Weights},
@@ -91,7 +91,10 @@ impl Model {
     }
 
     fn truncate(&self, py: Python<'_>, options: Options) -> PyResult<Self> {
-        self.run(py, 0, |model| model.truncate(options.keep())).map(Self::from)
+        // Parallel analysis simulates a hundred square matrices.
+        let is_simulated = matches!(options.keep(), Keep::Parallel { .. });
+        let rows = if is_simulated { 100 * self.get(py).n_features() } else { 0 };
+        self.run(py, rows, |model| model.truncate(options.keep())).map(Self::from)
     }
 
     fn with_settings(

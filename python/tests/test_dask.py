@@ -30,7 +30,7 @@ def client():
 
 @pytest.mark.parametrize(
     "chunks",
-    [(600, 12), (7, 12), ((0, 1, 0, 412, 187, 0), 12), (100, 5)],
+    [(600, 12), (7, 12), ((0, 1, 0, 412, 187, 0), 12), ((100, 0, 500), 5)],
     ids=["one block", "a deep tree", "uneven and empty", "split columns"],
 )
 def test_it_equals_the_fit_on_one_machine(x, chunks):
@@ -91,7 +91,7 @@ def test_weights_and_holes(x, missing, given):
     holed, weights = x.copy(), given(np.linspace(0, 2, 600))
     holed[:100, 3] = holed[450, 7] = np.nan
     pca, local = PCA(3, missing=missing), PCA(3, missing=missing)
-    scores = pca.fit_transform(da.from_array(holed, (100, 12)), sample_weight=weights)
+    scores = pca.fit_transform(da.from_array(holed, ((100, 0, 13, 487), 12)), sample_weight=weights)
     assert_close(
         scores.compute(), local.fit_transform(holed, sample_weight=np.ones(600) * np.asarray(weights))
     )

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._estimator import FittedEstimator
-from ._input import Array, Data, Dtype, Matrix, as_weights
+from ._input import Array, Data, Dtype, Matrix
+from ._weights import as_weights
 from ._wgpca import Model
 
 

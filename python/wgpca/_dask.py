@@ -33,9 +33,8 @@ def reduce(options: Options, x: Any, sample_weight: Data, in_f64: bool) -> Fitte
     # In place of blocks, these arrays hold saved streams.
     parts = da.map_blocks(partial(_moments, options, in_f64), x, weights, chunks=(1, 1), meta=meta)
     merge = partial(_merge, options, columns)
-    total = da.reduction(
-        parts, _as_is, merge, 0, True, object, {0: FAN_IN}, concatenate=False, meta=meta
-    )
+    tree = {"axis": 0, "keepdims": True, "split_every": FAN_IN, "concatenate": False}
+    total = da.reduction(parts, _as_is, merge, dtype=object, meta=meta, **tree)
     saved = total.to_delayed().item().compute()
     return Fitted(options, columns, result_dtype(x), stream=Stream(options, columns, saved))
 

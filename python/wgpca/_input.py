@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
-from sklearn.utils.validation import _check_sample_weight, _get_feature_names
+from sklearn.utils.validation import _get_feature_names
 
 # An array-like, a data frame, a SciPy sparse matrix, or a Dask array or data frame.
 Data = Any
@@ -48,7 +48,7 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
         raise TypeError("This would gather all of a Dask collection here; pass X.compute() for that.")
     x = _unwrapped(x)
     # scikit-learn's checks take longer than a small fit, so they see only what is not plain.
-    if _is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:
+    if is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:
         if x.dtype.kind == "b":
             return x.view(np.uint8)
         return x if x.dtype in BORROWED else x.astype(np.float64)
@@ -64,7 +64,7 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
     return _canonical(x) if issparse(x) else np.asarray(x)
 
 
-def _is_plain(x: Data, dimensions: int) -> bool:
+def is_plain(x: Data, dimensions: int) -> bool:
     return type(x) is np.ndarray and x.ndim == dimensions and x.dtype.kind in "biuf"
 
 
@@ -90,26 +90,6 @@ def _canonical(sparse: Matrix) -> Matrix:
 
 def as_doubles(values: Data) -> Array:
     return np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
-
-
-def as_weights(sample_weight: Data, x: Matrix) -> Array | None:
-    if sample_weight is None:
-        return None
-    if not (_is_plain(sample_weight, 1) and sample_weight.any()):
-        sample_weight = _check_sample_weight(sample_weight, x, dtype=np.float64)
-    return as_doubles(sample_weight)
-
-
-def with_all_repeats(x: Matrix, weights: Array) -> tuple[Matrix, Array]:
-    """The same data, in enough rows to have as many components as its rows would if repeated."""
-    are_counts = len(weights) == x.shape[0] and ((weights >= 0) & (weights == weights.round())).all()
-    rows = np.flatnonzero(weights)
-    lacking = int(min(weights.sum(), x.shape[1])) - len(rows) if are_counts else 0
-    if lacking <= 0:
-        return x, weights
-    heaviest = weights.argmax()
-    rows = np.append(rows, np.full(lacking, heaviest))
-    return as_matrix(x[rows]), weights[rows] / np.where(rows == heaviest, lacking + 1, 1)
 
 
 def feature_names(x: Data) -> tuple[str, ...] | None:

@@ -16,13 +16,12 @@ from ._input import (
     as_doubles,
     as_matrix,
     as_rows,
-    as_weights,
     feature_names,
     is_dask,
     result_dtype,
-    with_all_repeats,
 )
 from ._options import CONSTRAINTS, Options, options_of
+from ._weights import as_weights, with_all_repeats
 from ._wgpca import Model, Stream
 
 Keep = int | float | Literal["all", "mle", "kaiser", "parallel", "denoise"] | None

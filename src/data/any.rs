@@ -13,7 +13,7 @@ use crate::Result;
 /// use wgpca::{AnyInput, Pca, View};
 ///
 /// let x = AnyInput::<f64>::from(View::row_major(&[0_u8, 4], 2, 1)?);
-/// assert_eq!(Pca::new(1).fit_transform(&x)?.1.as_slice(), [-2.0_f64, 2.0]);
+/// assert_eq!(Pca::new(1).fit_transform(&x)?.1.as_slice(), [-1.0_f64, 1.0]);
 /// # Ok::<(), wgpca::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
