@@ -4,6 +4,20 @@ from typing import Any, final
 from ._input import Array, Dtype, Matrix
 from ._options import Options
 
+__all__ = [
+    "GpuError",
+    "Model",
+    "Stream",
+    "__version__",
+    "fit",
+    "fit_covariance",
+    "save_plot",
+    "scatter",
+    "scree",
+    "set_thread_count",
+    "standardize",
+    "thread_count",
+]
 __version__: str
 
 class GpuError(RuntimeError): ...
