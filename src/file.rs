@@ -1,9 +1,15 @@
 //! Our files: f64 tensors in safetensors, under a JSON header. `docs/file-format.md` has the rest.
 
-use std::{collections::HashMap, fs, io, io::Write, path::Path};
+use std::{
+    collections::HashMap,
+    fs, io,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
@@ -110,23 +116,54 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-/// Writes beside `path` and then renames, so that a reader or a crash sees the old file or the new.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let replace = || {
-        // An earlier file keeps its permissions, and a link to it stays a link.
+        let replacement = Replacement::create(path)?;
+        replacement.file().write_all(bytes)?;
+        replacement.commit()
+    };
+    replace().map_err(at(path))
+}
+
+/// A file that is written beside its path and then renamed, so that a reader or a crash sees the
+/// earlier file or the new one. Dropping it leaves the earlier one.
+#[derive(Debug)]
+pub struct Replacement {
+    temporary: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Replacement {
+    /// An earlier file keeps its permissions, and a link to it stays a link.
+    pub fn create(path: &Path) -> io::Result<Self> {
         let (path, earlier) =
             (fs::canonicalize(path).unwrap_or_else(|_| path.into()), fs::metadata(path).ok());
         if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
             return Err(io::Error::other("not a regular file"));
         }
         let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        let mut file = tempfile::Builder::new().make_in(directory, |path| fs::File::create_new(path))?;
+        let temporary = tempfile::Builder::new()
+            .prefix(".wgpca-")
+            .make_in(directory, |path| fs::File::create_new(path))?;
         if let Some(earlier) = earlier {
-            file.as_file().set_permissions(earlier.permissions())?;
+            temporary.as_file().set_permissions(earlier.permissions())?;
         }
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    replace().map_err(at(path))
+        Ok(Self { temporary, path })
+    }
+
+    /// What to write to.
+    pub fn file(&self) -> &fs::File {
+        self.temporary.as_file()
+    }
+
+    /// What a process that is interrupted should remove.
+    pub fn temporary_path(&self) -> &Path {
+        self.temporary.path()
+    }
+
+    /// Puts it in the earlier file's place.
+    pub fn commit(self) -> io::Result<()> {
+        self.file().sync_all()?;
+        self.temporary.persist(self.path).map(drop).map_err(io::Error::from)
+    }
 }

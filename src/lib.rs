@@ -51,6 +51,8 @@ pub use data::{
     AnyInput, Element, Float, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut, Weighted,
 };
 pub use error::{Error, GpuError, Result};
+#[doc(hidden)]
+pub use file::Replacement;
 pub use half::f16;
 pub use missing::Convergence;
 pub use model::Model;
