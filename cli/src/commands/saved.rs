@@ -1,0 +1,52 @@
+//! A saved model, and the files to apply it to.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use wgpca::{Backend, Model};
+
+use crate::{
+    input::{self, Table, Wanted},
+    output::{Outputs, note},
+};
+
+#[derive(clap::Args)]
+#[group(id = "saved")]
+pub struct Arguments {
+    /// A file from `fit -o`
+    model: PathBuf,
+
+    /// auto, gpu or cpu
+    #[arg(long, value_name = "B", default_value_t)]
+    backend: Backend,
+
+    #[command(flatten)]
+    input: input::Options,
+}
+
+impl Arguments {
+    pub fn outputs(&self) -> Outputs {
+        Outputs::new(self.input.files.iter().chain([&self.model]))
+    }
+
+    pub fn open(&self) -> Result<(Model, Table)> {
+        let model = load(&self.model)?.with_backend(self.backend);
+        let wanted = Wanted { count: model.n_features(), names: model.feature_names() };
+        let table = Table::open(&self.input, Some(wanted), false)?;
+        Ok((model, table))
+    }
+}
+
+pub fn load(path: &Path) -> Result<Model> {
+    Model::load(path).map_err(|error| match error {
+        wgpca::Error::Io { .. } => error.into(),
+        _ => anyhow!("{}: {error}", path.display()),
+    })
+}
+
+/// Says what is in the files but not in the output.
+pub fn note_left_out(table: &Table) {
+    for left_out in table.left_out().iter().filter(|left_out| !left_out.is_carried()) {
+        note(&format!("left out {}: {}", left_out.what, left_out.reason));
+    }
+}

@@ -1,0 +1,53 @@
+//! Some rows of a table, which know where they came from.
+
+use anyhow::{Error, Result, anyhow};
+use wgpca::Missing;
+
+use super::{
+    Matrix, Strings,
+    shard::{Positions, Selection, Shard},
+};
+
+pub struct Batch<'a> {
+    pub features: Matrix,
+    /// The id and the labels, row after row.
+    pub texts: Strings,
+    pub(super) positions: Positions,
+    pub(super) file: &'a str,
+    pub(super) shard: &'a dyn Shard,
+    pub(super) selection: &'a Selection,
+}
+
+impl Batch<'_> {
+    pub fn rows(&self) -> usize {
+        self.features.rows()
+    }
+
+    pub fn texts_of(&self, row: usize) -> impl Iterator<Item = &[u8]> {
+        let count = self.texts.len() / self.rows();
+        (row * count..(row + 1) * count).map(|at| self.texts.get(at))
+    }
+
+    /// Puts the library's error in terms of the user's file.
+    pub fn explain(&self, error: wgpca::Error) -> Error {
+        let wgpca::Error::NotFinite { row, column, value } = error else { return error.into() };
+        let cell = self.shard.locate(self.positions.get(row), self.selection.features[column]);
+        let problem = match (value.is_nan(), &self.features) {
+            (true, Matrix::Dense(_)) => {
+                "the value is missing; to allow that, pass --missing drop, mean or em to `fit`"
+            }
+            (true, Matrix::Sparse(_)) => "the value is missing, which sparse data does not allow",
+            (false, _) => "the value is infinite",
+        };
+        anyhow!("{}: {cell}: {problem}", self.file)
+    }
+
+    /// Refuses now the cells that the library would refuse after the batch has lost its places.
+    pub(super) fn check(&self, missing: Missing) -> Result<()> {
+        let allows_holes = missing != Missing::Error;
+        match self.features.find(|value| !value.is_finite() && !(allows_holes && value.is_nan())).first() {
+            Some(&(row, column, value)) => Err(self.explain(wgpca::Error::NotFinite { row, column, value })),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The features of some rows, dense or sparse, on their way to the library.
+
+use std::ops::Range;
+
+use anyhow::{Result, anyhow};
+use rayon::prelude::*;
+
+use super::{
+    dense::{Dense, Kind},
+    sparse::{Entry, Sparse},
+};
+
+#[derive(Clone, Debug)]
+pub enum Matrix {
+    Dense(Dense),
+    Sparse(Sparse),
+}
+
+/// Evaluates `$body`, a [`wgpca::Result`], with `$x` as the library's view of `$matrix`.
+macro_rules! with_view {
+    ($matrix:expr, $x:ident => $body:expr) => {
+        with_view!($matrix, $x => $body; F64 f64, F32 f32, F16 wgpca::f16, U8 u8, I8 i8, U16 u16, I16 i16)
+    };
+    ($matrix:expr, $x:ident => $body:expr; $($kind:ident $type:ty),+) => {
+        match $matrix {
+            $crate::input::Matrix::Sparse(sparse) => sparse.view().and_then(|$x| $body),
+            $crate::input::Matrix::Dense(dense) => match dense.kind {
+                $($crate::input::Kind::$kind => dense.view::<$type>().and_then(|$x| $body),)+
+                _ => unreachable!("a batch has other types converted"),
+            },
+        }
+    };
+}
+pub(crate) use with_view;
+
+impl Matrix {
+    pub fn from_rows(values: Vec<f64>, rows: usize, columns: usize) -> Self {
+        Self::Dense(Dense::from_vec(values, Kind::F64, rows, columns))
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Dense(dense) => dense.rows,
+            Self::Sparse(sparse) => sparse.rows(),
+        }
+    }
+
+    pub fn columns(&self) -> usize {
+        match self {
+            Self::Dense(dense) => dense.columns,
+            Self::Sparse(sparse) => sparse.columns,
+        }
+    }
+
+    pub fn part(&self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Dense(dense) => Self::Dense(dense.part(rows)),
+            Self::Sparse(sparse) => Self::Sparse(sparse.part(rows)),
+        }
+    }
+
+    pub fn copy_row(&self, row: usize, values: &mut [f64]) {
+        match self {
+            Self::Dense(dense) => (0..dense.columns).for_each(|at| values[at] = dense.get(row, at)),
+            Self::Sparse(sparse) => {
+                values.fill(0.0);
+                sparse.row(row).for_each(|(column, value)| values[column] = value);
+            }
+        }
+    }
+
+    /// For each row that has one, the row, column and value of the first cell that `is_sought`.
+    pub fn find(&self, is_sought: impl Fn(f64) -> bool + Sync) -> Vec<(usize, usize, f64)> {
+        let first_in = |row| match self {
+            Self::Dense(dense) => {
+                (0..dense.columns).map(|at| (at, dense.get(row, at))).find(|cell| is_sought(cell.1))
+            }
+            Self::Sparse(sparse) => sparse.row(row).find(|cell| is_sought(cell.1)),
+        };
+        let rows = (0..self.rows()).into_par_iter();
+        rows.filter_map(|row| first_in(row).map(|(column, value)| (row, column, value))).collect()
+    }
+}
+
+/// Joins matrices, one under another.
+#[derive(Default)]
+pub struct Stack {
+    rows: usize,
+    values: Vec<f64>,
+    /// In place of the values, if every matrix is sparse.
+    entries: Option<Vec<Entry>>,
+}
+
+impl Stack {
+    pub fn new(is_sparse: bool) -> Self {
+        Self { entries: is_sparse.then(Vec::new), ..Self::default() }
+    }
+
+    pub fn push(&mut self, matrix: &Matrix) -> Result<()> {
+        let (top, columns) = (self.rows, matrix.columns());
+        self.rows += matrix.rows();
+        match (&mut self.entries, matrix) {
+            (Some(entries), Matrix::Sparse(sparse)) => {
+                entries
+                    .extend(sparse.entries().map(|(row, column, value)| (top as u32 + row, column, value)));
+            }
+            _ => {
+                self.values.try_reserve(matrix.rows() * columns).map_err(|_| {
+                    anyhow!("a wide or transposed table must fit in memory, unless it is one .npy file")
+                })?;
+                self.values.resize(self.rows * columns, 0.0);
+                let rows = self.values[top * columns..].par_chunks_mut(columns);
+                rows.enumerate().for_each(|(row, values)| matrix.copy_row(row, values));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, columns: usize) -> Result<Matrix> {
+        Ok(match self.entries {
+            Some(entries) => Matrix::Sparse(Sparse::new(self.rows, columns, entries)?),
+            None => Matrix::from_rows(self.values, self.rows, columns),
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! Which columns are features, which name or label the rows, and which are left out.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    Note,
+    shard::{Column, Content, Selection, numbered},
+};
+
+/// What the user said of the columns.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Roles {
+    /// The column of classes, which colours the plots. COL is a name, or a position from 1
+    #[arg(long, value_name = "COL")]
+    pub label: Option<String>,
+
+    /// The column that names the rows [default: `id`, or a first column under an empty header]
+    #[arg(long, value_name = "COL")]
+    pub id: Option<String>,
+
+    /// Columns to leave out
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    pub drop: Vec<String>,
+}
+
+/// The features that a model, or an earlier file, calls for.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub count: usize,
+    pub names: Option<&'a [String]>,
+}
+
+pub struct Choice {
+    /// Its texts are the ids, if there are any, and then the labels, the user's own first.
+    pub selection: Selection,
+    pub has_ids: bool,
+    pub notes: Vec<Note>,
+}
+
+impl Roles {
+    /// Those that call any of these columns by name, and the others.
+    pub fn partition(&self, columns: &[Column]) -> (Self, Self) {
+        let names = Names::new(columns);
+        let is_here = |given: &String| given.parse::<usize>().is_err() && names.get(given).is_some();
+        let side = |here: bool| Self {
+            label: self.label.clone().filter(|given| is_here(given) == here),
+            id: self.id.clone().filter(|given| is_here(given) == here),
+            drop: self.drop.iter().filter(|given| is_here(given) == here).cloned().collect(),
+        };
+        (side(true), side(false))
+    }
+
+    pub fn choose(&self, columns: &[Column], wanted: Option<Wanted<'_>>) -> Result<Choice> {
+        let names = Names::new(columns);
+        let find = |given: &Option<String>| given.as_ref().map(|given| names.find(given)).transpose();
+        let (label, given_id) = (find(&self.label)?, find(&self.id)?);
+        let mut roles: Vec<Role> = columns.iter().map(Role::of).collect();
+        for given in &self.drop {
+            roles[names.find(given)?] = Role::Unused("dropped");
+        }
+        label.iter().for_each(|&column| roles[column] = Role::Label);
+        given_id.iter().for_each(|&column| roles[column] = Role::Id);
+
+        let numeric: Vec<usize> =
+            (0..columns.len()).filter(|&column| roles[column] == Role::Numbers).collect();
+        let features = match wanted {
+            Some(wanted) => names.matching(wanted, numeric)?,
+            None => numeric,
+        };
+        ensure!(!features.is_empty(), "it has no column of numbers that is not an id, a label or dropped");
+        for &column in &features {
+            let is_ruled_out =
+                roles[column] == Role::Unused("dropped") || [label, given_id].contains(&Some(column));
+            ensure!(!is_ruled_out, "{} is needed as a feature", columns[column].describe(column));
+            roles[column] = Role::Feature;
+        }
+
+        let id = given_id.or_else(|| roles.iter().position(|&role| role == Role::Id));
+        let others = (0..columns.len()).filter(|&column| matches!(roles[column], Role::Id | Role::Label));
+        let others = others.filter(|&column| ![id, label].contains(&Some(column)));
+        let texts = id.into_iter().chain(label.filter(|&label| Some(label) != id)).chain(others).collect();
+        let notes = roles.iter().enumerate().filter_map(|(column, role)| {
+            let reason = match role {
+                Role::Feature => return None,
+                _ if id == Some(column) => Note::IDS,
+                Role::Id | Role::Label => Note::LABELS,
+                Role::Numbers => "it is not among the features",
+                Role::Unused(reason) => reason,
+            };
+            Some(Note { what: columns[column].describe(column), reason })
+        });
+        Ok(Choice { notes: notes.collect(), selection: Selection { features, texts }, has_ids: id.is_some() })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Numbers that have not been taken as a feature.
+    Numbers,
+    Feature,
+    Id,
+    Label,
+    Unused(&'static str),
+}
+
+impl Role {
+    fn of(column: &Column) -> Self {
+        let name = column.name.as_deref().unwrap_or_default().to_lowercase();
+        let last_word = name.rsplit([' ', '_']).next().unwrap_or_default();
+        match column.content {
+            Content::Unused(reason) => Self::Unused(reason),
+            Content::RowNames => Self::Id,
+            // The last two are what pandas calls an index with no name.
+            _ if matches!(&*name, "id" | "unnamed: 0" | "__index_level_0__") => Self::Id,
+            Content::Text => Self::Label,
+            // Dates such as 20240131, or a spreadsheet's serial numbers.
+            Content::Numbers if matches!(last_word, "date" | "datetime" | "timestamp") => Self::Label,
+            Content::Numbers => Self::Numbers,
+        }
+    }
+}
+
+/// Finds columns by name: exactly, or else in any letter case.
+pub struct Names<'a> {
+    columns: &'a [Column],
+    index: std::cell::OnceCell<[HashMap<String, usize>; 2]>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(columns: &'a [Column]) -> Self {
+        Self { columns, index: Default::default() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<usize> {
+        let [exact, lowercase] = self.index.get_or_init(|| {
+            let titles = || self.columns.iter().enumerate().rev().map(|(at, column)| (column.title(at), at));
+            [titles().collect(), titles().map(|(title, at)| (title.to_lowercase(), at)).collect()]
+        });
+        exact.get(name.trim()).or_else(|| lowercase.get(&name.trim().to_lowercase())).copied()
+    }
+
+    /// By name, or else by position.
+    pub fn find(&self, given: &str) -> Result<usize> {
+        let count = self.columns.len();
+        let by_position = || given.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < count);
+        self.get(given).or_else(by_position).with_context(|| {
+            let titles = self.columns.iter().enumerate().map(|(at, column)| column.title(at));
+            format!(
+                "it has no column `{given}`: give a position from 1 to {count}, or one of {}",
+                listed(titles)
+            )
+        })
+    }
+
+    /// By name where both sides have names, and otherwise the `numeric` columns in their order.
+    fn matching(&self, wanted: Wanted<'_>, numeric: Vec<usize>) -> Result<Vec<usize>> {
+        let is_numbered = |name: &String| {
+            name.rsplit(' ')
+                .next()
+                .and_then(|at| at.parse::<usize>().ok()?.checked_sub(1))
+                .is_some_and(|at| *name == numbered(at))
+        };
+        let wants_names = wanted.names.is_some_and(|names| !names.iter().all(is_numbered));
+        let has_names = self.columns.iter().any(|column| column.name.is_some());
+        if !(wants_names && has_names) && numeric.len() == wanted.count {
+            return Ok(numeric);
+        }
+        let Some(names) = wanted.names.filter(|_| wants_names == has_names) else {
+            bail!(
+                "it has {} columns of numbers where {} are needed, and there are no names to match them by; \
+                 leave others out with --drop, --label or --id",
+                numeric.len(),
+                wanted.count
+            )
+        };
+        let mut is_taken = vec![false; self.columns.len()];
+        let mut take =
+            |name: &String| self.get(name).filter(|&at| !std::mem::replace(&mut is_taken[at], true));
+        let found: Vec<Option<usize>> = names.iter().map(&mut take).collect();
+        let missing =
+            names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| name.clone());
+        found.iter().copied().collect::<Option<_>>().with_context(|| format!("it lacks {}", listed(missing)))
+    }
+}
+
+fn listed(mut names: impl Iterator<Item = String>) -> String {
+    let list = names.by_ref().take(40).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => list,
+        more => format!("{list} and {more} more"),
+    }
+}

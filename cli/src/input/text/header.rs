@@ -1,0 +1,213 @@
+//! Where the samples start, and which of the lines above them names the columns.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
+
+use super::{
+    dialect::Record,
+    layout::is_comment,
+    number::{Cell, Notation},
+};
+use crate::input::Strings;
+
+/// The shape that the lines of numbers have in common.
+pub struct Body {
+    notation: Notation,
+    /// The fields of a line.
+    pub fields: usize,
+    /// The same, up to the last column that has any value.
+    pub width: usize,
+    numeric: Vec<usize>,
+    /// Whether the first column is text or counts up, as row names do.
+    starts_with_names: bool,
+}
+
+pub struct Top {
+    /// The header's place among the records, and its names, one a column.
+    pub header: Option<(usize, Strings)>,
+    pub first_sample: usize,
+}
+
+pub fn filled_width(fields: &Strings) -> usize {
+    fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
+}
+
+impl Body {
+    /// `None` if no line has a number.
+    pub fn of(records: &[Record], notation: Notation) -> Option<Self> {
+        let has_number = |fields: &&Strings| fields.iter().any(|field| notation.number(field).is_some());
+        let lines =
+            records.iter().map(|record| &record.fields).filter(|fields| !is_comment(fields, fields.len()));
+        let mut lines: Vec<&Strings> = lines.filter(has_number).collect();
+        let mut counts: HashMap<usize, usize> = HashMap::new();
+        lines.iter().for_each(|fields| *counts.entry(fields.len()).or_default() += 1);
+        let (fields, _) = counts.into_iter().max_by_key(|&(fields, count)| (count, fields))?;
+        lines.retain(|line| line.len() == fields);
+
+        let width = lines.iter().map(|line| filled_width(line)).max()?;
+        // The later lines are the likeliest to be samples.
+        let lines = &lines[lines.len().saturating_sub(20)..];
+        let lean = |column| {
+            let vote = |line: &&Strings| match notation.read(line.get(column)) {
+                Cell::Number(_) => 1,
+                Cell::Missing => 0,
+                Cell::Word => -1,
+            };
+            lines.iter().map(vote).sum::<i32>()
+        };
+        let numeric: Vec<usize> = (0..width)
+            .filter(|&column| {
+                lean(column) >= 0 && lines.iter().any(|line| notation.number(line.get(column)).is_some())
+            })
+            .collect();
+        let firsts: Option<Vec<f64>> = lines.iter().map(|line| notation.number(line.get(0))).collect();
+        let counts_up = |firsts: Vec<f64>| firsts.is_sorted_by(|a, b| a < b && a.fract() == 0.0);
+        Some(Self { notation, fields, width, numeric, starts_with_names: firsts.is_none_or(counts_up) })
+    }
+
+    pub fn top(&self, records: &[Record], has_header: Option<bool>) -> Result<Top> {
+        let is_mostly_numbers = |record: &Record| {
+            self.could_be_sample(&record.fields) && 2 * self.count(&record.fields).0 > self.numeric.len()
+        };
+        let above = &records[..records.iter().position(is_mostly_numbers).unwrap_or(records.len())];
+        let sample_from = |from: usize| {
+            let is_sample = |fields| {
+                self.could_be_sample(fields) && (has_header == Some(false) || !self.is_wordy(fields))
+            };
+            (from..records.len()).find(|&at| is_sample(&records[at].fields)).unwrap_or(records.len())
+        };
+        if has_header == Some(false) {
+            return Ok(Top { header: None, first_sample: sample_from(0) });
+        }
+        if let Some((at, names)) = self.header_of_words(above)? {
+            // A line of the wrong width is a fault in the data, not a part of the header.
+            let has_values = |record: &Record| {
+                let (numbers, words) = self.count(&record.fields);
+                numbers >= words && numbers > 0
+            };
+            let first = (at + 1..above.len()).find(|&at| has_values(&records[at])).unwrap_or(records.len());
+            return Ok(Top { header: Some((at, names)), first_sample: first.min(sample_from(at + 1)) });
+        }
+        let first = sample_from(0);
+        Ok(match records.get(first) {
+            Some(record)
+                if has_header == Some(true)
+                    || self.is_header_of_numbers(record, &records[first + 1..])? =>
+            {
+                Top { header: Some((first, record.fields.clone())), first_sample: sample_from(first + 1) }
+            }
+            _ => Top { header: None, first_sample: first },
+        })
+    }
+
+    /// Of the lines that could name the columns, the one that tells the most of them apart. That
+    /// is neither a title, nor a line of units or of groups.
+    fn header_of_words(&self, above: &[Record]) -> Result<Option<(usize, Strings)>> {
+        let (mut best, mut most, mut is_after_gap) = (None, 0, false);
+        for (at, Record { fields, .. }) in above.iter().enumerate() {
+            is_after_gap |= filled_width(fields) == 0;
+            let Some(names) = self.names(fields).filter(|_| !is_comment(fields, self.width)) else {
+                continue;
+            };
+            let distinct =
+                self.numeric.iter().map(|&column| names.get(column)).filter(|name| !name.is_empty());
+            let distinct = distinct.collect::<HashSet<_>>().len();
+            if distinct > most || (distinct == most && is_after_gap) {
+                (best, most, is_after_gap) = (Some((at, names)), distinct, false);
+            }
+        }
+        let last = above.iter().rposition(|record| filled_width(&record.fields) > 0);
+        let (None, Some(at)) = (&best, last) else { return Ok(best) };
+        let Record { fields, line, .. } = &above[at];
+        if is_comment(fields, self.width) {
+            // As `numpy.savetxt` writes it.
+            let first = fields.get(0).strip_prefix(b"#").unwrap_or_default().trim_ascii();
+            let first = Some(first).filter(|first| !first.is_empty());
+            let fields: Strings = first.into_iter().chain(fields.iter().skip(1)).collect();
+            return Ok(self.names(&fields).filter(|_| fields.len() == self.width).map(|names| (at, names)));
+        }
+        let count = filled_width(fields);
+        if self.is_wordy(fields) && count > 1 && 2 * count > self.width && !self.could_be_sample(fields) {
+            bail!(
+                "line {line} has {count} names, but the lines under it have {} fields; if it is a title, pass --header no",
+                self.width
+            );
+        }
+        Ok(None)
+    }
+
+    /// A name for each column, if the line could be a header.
+    fn names(&self, fields: &Strings) -> Option<Strings> {
+        let names = match fields.len() {
+            // R writes no name for the row names.
+            len if len + 1 == self.width && self.starts_with_names => {
+                [&[][..]].into_iter().chain(fields.iter()).collect()
+            }
+            len if len >= self.width && filled_width(fields) <= self.fields => fields.clone(),
+            _ => return None,
+        };
+        (self.is_wordy(&names) && 2 * self.count(&names).1 >= self.numeric.len()).then_some(names)
+    }
+
+    /// Whether the first line holds positions, years or wavelengths, and so is no sample.
+    fn is_header_of_numbers(&self, first: &Record, others: &[Record]) -> Result<bool> {
+        let numbers = |fields: &Strings| -> Vec<f64> {
+            self.numeric.iter().filter_map(|&column| self.notation.number(fields.get(column))).collect()
+        };
+        let is_ordered =
+            |values: &[f64]| values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b);
+        let (axis, corner) = (numbers(&first.fields), first.fields.get(0));
+        let step = if let [a, b, ..] = axis[..] { b - a } else { return Ok(false) };
+        let is_even = axis.is_sorted_by(|a, b| b - a == step) && step != 0.0;
+        let counts_from_0 = is_even && axis[0] == 0.0 && step == 1.0;
+        let is_years =
+            is_even && axis.iter().all(|&year| year.fract() == 0.0 && (1900.0..2100.0).contains(&year));
+        let names_first_column = corner.is_empty()
+            || corner.eq_ignore_ascii_case(b"id")
+            || (self.numeric[0] == 0 && self.notation.read(corner) == Cell::Word);
+        let is_long = axis.len() >= 6 && is_ordered(&axis);
+        if !(is_long || is_years || (counts_from_0 && (axis.len() > 2 || names_first_column))) {
+            return Ok(false);
+        }
+        let others: Vec<Vec<f64>> = others.iter().take(20).map(|record| numbers(&record.fields)).collect();
+        // Rows may all rise or fall too, as growth curves do, but then not by even steps.
+        let is_like_first = |row: &&Vec<f64>| {
+            is_ordered(row)
+                && (!is_even
+                    || row.is_sorted_by(|a, b| b - a == row[1] - row[0])
+                        && row.iter().all(|value| value.fract() == 0.0))
+        };
+        if 2 * others.iter().filter(is_like_first).count() >= others.len() && !names_first_column {
+            return Ok(false);
+        }
+        if counts_from_0 || names_first_column {
+            return Ok(true);
+        }
+        bail!(
+            "line {} holds numbers in order, so it could be a header or a sample; pass --header yes or --header no",
+            first.line
+        )
+    }
+
+    fn could_be_sample(&self, fields: &Strings) -> bool {
+        fields.len() >= self.width
+            && filled_width(fields) > usize::from(self.width > 2)
+            && !is_comment(fields, self.width)
+    }
+
+    fn is_wordy(&self, fields: &Strings) -> bool {
+        let (numbers, words) = self.count(fields);
+        words > numbers
+    }
+
+    /// The numbers and the words that a line has in the numeric columns.
+    fn count(&self, fields: &Strings) -> (usize, usize) {
+        let columns = self.numeric.iter().take_while(|&&column| column < fields.len());
+        columns.fold((0, 0), |(numbers, words), &column| match self.notation.read(fields.get(column)) {
+            Cell::Number(_) => (numbers + 1, words),
+            Cell::Missing => (numbers, words),
+            Cell::Word => (numbers, words + 1),
+        })
+    }
+}

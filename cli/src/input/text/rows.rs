@@ -1,0 +1,174 @@
+//! Reads text a window at a time, and has all the threads parse each window.
+
+use std::io::{self, Read};
+
+use anyhow::{Result, bail, ensure};
+use memchr::memchr2;
+use rayon::prelude::*;
+
+use super::{
+    LONGEST_LINE, TOO_LONG, UNCLOSED_QUOTE,
+    layout::Layout,
+    piece::{Parsed, Parser, Piece, Stop},
+    split::{after_line_end, whole_lines},
+    totals::Totals,
+};
+use crate::input::{
+    LeftOut, Matrix,
+    shard::{Positions, Rows, Selection},
+};
+
+const WINDOW: usize = 1 << 23;
+const PIECE: usize = 1 << 17;
+
+/// `reader` starts where the layout was surveyed from.
+pub fn read_rows(
+    mut reader: impl Read,
+    layout: &Layout,
+    selection: &Selection,
+    visit: &mut dyn FnMut(Rows) -> Result<()>,
+) -> Result<LeftOut> {
+    io::copy(&mut reader.by_ref().take(layout.offset as u64), &mut io::sink())?;
+    let (parser, mut pieces) = (Parser::new(layout, selection), Vec::<Piece>::new());
+    let mut joiner = Joiner {
+        layout,
+        selection,
+        visit,
+        line: layout.first_line,
+        batch: Parsed::default(),
+        left_out: layout.above.clone(),
+        totals: Totals::new(selection.features.len()),
+    };
+    let mut window = Window { bytes: vec![0; WINDOW], len: 0, is_last: false };
+    while !window.is_last {
+        let text = window.fill(&mut reader)?;
+        let cuts = cuts(text);
+        pieces.resize_with(cuts.len() - 1, Piece::default);
+        pieces
+            .par_iter_mut()
+            .zip(cuts.par_windows(2))
+            .for_each(|(piece, cut)| parser.parse(text, cut[0]..cut[1], piece));
+
+        let mut used = 0;
+        for (piece, &end) in pieces.iter_mut().zip(&cuts[1..]) {
+            // A cut falls within a record if a quoted field has a line break.
+            if piece.bytes.start != used {
+                parser.parse(text, used..end, piece);
+            }
+            joiner.add(piece)?;
+            used = piece.bytes.end;
+            if piece.stop.is_some() {
+                break;
+            }
+        }
+        let (line, is_cut) = (joiner.line, used < text.len());
+        window.discard(used);
+        ensure!(!(is_cut && (window.is_last || window.len > LONGEST_LINE)), "line {line}{UNCLOSED_QUOTE}");
+        ensure!(window.len <= LONGEST_LINE, "line {line} {TOO_LONG}");
+    }
+    joiner.finish()
+}
+
+/// Starts of lines, about a piece apart, and the end.
+fn cuts(text: &[u8]) -> Vec<usize> {
+    let next = |&cut: &usize| {
+        let from = (cut < text.len()).then(|| text.len().min(cut + PIECE))?;
+        Some(memchr2(b'\n', b'\r', &text[from..]).map_or(text.len(), |end| after_line_end(text, from + end)))
+    };
+    std::iter::successors(Some(0), next).collect()
+}
+
+struct Window {
+    bytes: Vec<u8>,
+    len: usize,
+    is_last: bool,
+}
+
+impl Window {
+    /// Reads on, and returns the whole lines that it then holds.
+    fn fill(&mut self, reader: &mut impl Read) -> io::Result<&[u8]> {
+        self.bytes.resize(self.bytes.len().max((2 * self.len).min(LONGEST_LINE + WINDOW)), 0);
+        while self.len < self.bytes.len() && !self.is_last {
+            let read = reader.read(&mut self.bytes[self.len..])?;
+            (self.len, self.is_last) = (self.len + read, read == 0);
+        }
+        if !self.is_last {
+            return Ok(whole_lines(&self.bytes));
+        }
+        if !matches!(self.bytes[..self.len], [] | [.., b'\n' | b'\r']) {
+            (self.bytes[self.len], self.len) = (b'\n', self.len + 1);
+        }
+        Ok(&self.bytes[..self.len])
+    }
+
+    fn discard(&mut self, len: usize) {
+        self.bytes.copy_within(len..self.len, 0);
+        self.len -= len;
+    }
+}
+
+/// Joins pieces into batches, in order.
+struct Joiner<'a> {
+    layout: &'a Layout,
+    selection: &'a Selection,
+    visit: &'a mut dyn FnMut(Rows) -> Result<()>,
+    /// Where the next piece starts.
+    line: u64,
+    /// It waits for more samples, so it holds the last one when the file ends.
+    batch: Parsed,
+    left_out: LeftOut,
+    totals: Totals,
+}
+
+impl Joiner<'_> {
+    fn add(&mut self, piece: &mut Piece) -> Result<()> {
+        let (first_line, samples) = (self.line, &piece.samples);
+        self.line += piece.lines;
+        if let Some(Stop::Fault(fault)) = &piece.stop {
+            let may_be_header = self.line == self.layout.first_line && self.layout.lacks_header();
+            bail!(
+                "line {}{fault}{}",
+                self.line,
+                if may_be_header { "; if the line is a header, pass --header yes" } else { "" }
+            );
+        }
+        if !samples.lines.is_empty() && self.batch.lines.len() >= self.selection.batch_rows() {
+            let capacity = self.batch.values.len() + 2 * samples.values.len();
+            self.hand_over()?;
+            self.batch.values.reserve(capacity);
+        }
+        self.batch.values.extend_from_slice(&samples.values);
+        self.batch.texts.append(&samples.texts);
+        self.batch.lines.extend(samples.lines.iter().map(|line| first_line + line));
+        piece.skipped.iter().for_each(|&(line, reason)| self.left_out.add(first_line + line, reason));
+        self.totals.merge(std::mem::take(&mut piece.totals), first_line);
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<LeftOut> {
+        let Parsed { values, texts, lines } = &mut self.batch;
+        if let Some(&line) = lines.last().filter(|_| self.layout.totals != Some(false)) {
+            let last = values.len() - self.selection.features.len();
+            if std::mem::take(&mut self.totals).settle(
+                line,
+                &values[last..],
+                self.layout.totals,
+                &mut self.left_out,
+            )? {
+                values.truncate(last);
+                texts.truncate(texts.len() - self.selection.texts.len());
+                lines.pop();
+            }
+        }
+        if !lines.is_empty() {
+            self.hand_over()?;
+        }
+        Ok(self.left_out)
+    }
+
+    fn hand_over(&mut self) -> Result<()> {
+        let Parsed { values, texts, lines } = std::mem::take(&mut self.batch);
+        let features = Matrix::from_rows(values, lines.len(), self.selection.features.len());
+        (self.visit)(Rows { features, texts, positions: Positions::Listed(lines) })
+    }
+}

@@ -1,0 +1,66 @@
+//! A table of text or Parquet that has a feature in each row. It is read whole, and turned.
+
+use anyhow::Result;
+
+use super::{
+    LeftOut, Matrix, Note, Strings,
+    array::Array,
+    matrix::Stack,
+    roles::{Choice, Roles},
+    shard::{Column, Rows, Selection, Shard},
+};
+
+pub struct Transposed {
+    array: Array,
+    original: Box<dyn Shard>,
+    /// The original's column for each row, and position for each column.
+    samples: Vec<usize>,
+    positions: Vec<u64>,
+}
+
+impl Transposed {
+    /// The original's ids, or else its first labels, name the features, and its header the samples.
+    pub fn new(original: Box<dyn Shard>, roles: &Roles) -> Result<(Self, Vec<Note>)> {
+        let columns = original.columns();
+        let Choice { mut selection, mut notes, .. } = roles.choose(columns, None)?;
+        selection.texts.truncate(1);
+        let (mut stack, mut names, mut positions) = (Stack::new(false), Strings::default(), Vec::new());
+        let left_out = original.read(&selection, &mut |rows| {
+            names.append(&rows.texts);
+            positions.extend((0..rows.features.rows()).map(|row| rows.positions.get(row)));
+            stack.push(&rows.features)
+        })?;
+        notes.extend(left_out.notes(original.unit()));
+        let samples = selection.features;
+        let Matrix::Dense(dense) = stack.finish(samples.len())? else { unreachable!("the stack is dense") };
+        let sample_names = samples.iter().filter_map(|&column| columns[column].name.as_ref()).collect();
+        let array = Array::new(Matrix::Dense(dense.transposed()))?.with_names(sample_names, &names);
+        Ok((Self { array, original, samples, positions }, notes))
+    }
+}
+
+impl Shard for Transposed {
+    fn columns(&self) -> &[Column] {
+        self.array.columns()
+    }
+
+    fn expected_rows(&self) -> f64 {
+        self.array.expected_rows()
+    }
+
+    fn read(&self, selection: &Selection, visit: &mut dyn FnMut(Rows) -> Result<()>) -> Result<LeftOut> {
+        self.array.read(selection, visit)
+    }
+
+    fn whole(&self, selection: &Selection) -> Option<Result<Rows>> {
+        self.array.whole(selection)
+    }
+
+    fn unit(&self) -> &'static str {
+        "sample"
+    }
+
+    fn locate(&self, position: u64, column: usize) -> String {
+        self.original.locate(self.positions[column], self.samples[position as usize - 1])
+    }
+}

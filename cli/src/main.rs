@@ -1,0 +1,47 @@
+//! The `wgpca` command: files in, through the library, and files out.
+
+mod commands;
+mod input;
+mod output;
+
+use std::{io, io::Write, process::ExitCode};
+
+use clap::Parser;
+use commands::{apply, check, devices, fit, info};
+
+/// Principal component analysis of a table, on a GPU or the CPU.
+#[derive(Parser)]
+#[command(name = "wgpca", version)]
+enum Command {
+    /// Find the components of a table
+    Fit(fit::Arguments),
+    /// Write the scores of rows under a saved model
+    Transform(apply::Arguments),
+    /// Write rows as a saved model's components rebuild them
+    Reconstruct(apply::Arguments),
+    /// Find the rows that a saved model does not expect, by T² and Q
+    Check(check::Arguments),
+    /// Describe a saved model
+    Info(info::Arguments),
+    /// List the GPUs
+    Devices,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Fit(arguments) => fit::run(&arguments),
+        Command::Transform(arguments) => apply::transform(&arguments),
+        Command::Reconstruct(arguments) => apply::reconstruct(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Devices => devices::run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref().is_some_and(output::is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            _ = writeln!(io::stderr(), "error: {}", output::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
