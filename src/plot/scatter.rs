@@ -104,7 +104,7 @@ impl<'a> Scatter<'a> {
         )
     }
 
-    /// The rows of each label, by name; then, if there are too many labels, those of the rarest.
+    /// The rows of each label, by number or name; then, if there are too many labels, those of the rarest.
     fn classes(&self) -> Vec<(String, Vec<usize>)> {
         let mut by_label: HashMap<&str, Vec<usize>> = HashMap::new();
         for row in 0..self.scores.shape().rows {
@@ -115,7 +115,8 @@ impl<'a> Scatter<'a> {
         classes.sort_by_key(|(_, rows)| (std::cmp::Reverse(rows.len()), rows[0]));
         let rare =
             classes.split_off(if classes.len() > MOST_CLASSES { MOST_CLASSES - 1 } else { classes.len() });
-        classes.sort_by(|a, b| a.0.cmp(&b.0));
+        let number = |label: &str| label.parse().unwrap_or(f64::INFINITY);
+        classes.sort_by(|a, b| number(&a.0).total_cmp(&number(&b.0)).then(a.0.cmp(&b.0)));
         if !rare.is_empty() {
             classes.push((
                 format!("{} others", rare.len()),
@@ -129,6 +130,9 @@ impl<'a> Scatter<'a> {
         let classes = self.classes();
         let square =
             if self.scores.shape().rows > MOST_MARKERS { 3.0 * (classes.len() as f64).sqrt() } else { 0.1 };
+        // Paler under arrows and their names, and where classes would hide one another.
+        let opacity =
+            if self.features.is_empty() && self.scores.shape().rows <= MOST_MARKERS { 0.75 } else { 0.5 };
         for (index, (label, rows)) in classes.iter().enumerate() {
             let (mut taken, mut points) = (HashSet::new(), Vec::new());
             for (x, y) in rows.iter().map(|&row| self.position(row)).map(|(x, y)| canvas.point(x, y)) {
@@ -144,7 +148,7 @@ impl<'a> Scatter<'a> {
                 .map(|(x, y)| format!("M{x:.1} {y:.1}{}", MARKERS[index % MARKERS.len()]))
                 .collect();
             canvas.add(format_args!(
-                r#"<path d="{outline}" fill="{}" fill-opacity="0.75"/>"#,
+                r#"<path d="{outline}" fill="{}" fill-opacity="{opacity}"/>"#,
                 PALETTE[index % PALETTE.len()]
             ));
         }
@@ -205,10 +209,12 @@ type Place = (Range<f64>, f64);
 
 /// The nearest place to an arrow's tip that no other name has.
 fn free_place(tip: (f64, f64), angle: f64, width: f64, names: &[(Place, String)]) -> Place {
-    let left = (tip.0 + (4.0 + width / 2.0) * (3.0 * angle.cos()).clamp(-1.0, 1.0) - width / 2.0)
-        .min(ACROSS.end - width)
-        .max(ACROSS.start);
-    let baseline = tip.1 + 4.0 + 8.0 * angle.sin();
+    let beyond = tip.0 + (4.0 + width / 2.0) * (3.0 * angle.cos()).clamp(-1.0, 1.0) - width / 2.0;
+    let left = beyond.min(ACROSS.end - width).max(ACROSS.start);
+    // A name that the edge pushes back over its arrow goes above or below it.
+    let baseline = tip.1
+        + 4.0
+        + if (left - beyond).abs() > 4.0 { 10_f64.copysign(angle.sin()) } else { 8.0 * angle.sin() };
     let is_free = |y: &f64| {
         let overlaps = |((across, other), _): &(Place, String)| {
             across.start < left + width && left < across.end && (y - other).abs() < LINE_HEIGHT
