@@ -29,7 +29,7 @@ impl Array {
             self.columns = shard::columns(names.map(|name| (name, Content::Numbers)));
         }
         if of_rows.len() == self.matrix.rows() && !self.columns.is_empty() {
-            self.columns.push(Column { name: None, content: Content::RowNames });
+            self.columns.push(Column { name: None, content: Content::AddedNames });
             self.row_names = of_rows;
         }
         self

@@ -83,6 +83,12 @@ impl Dense {
         View::new(bytemuck::cast_slice(&self.bytes), self.rows, self.columns, layout(self.stride))
     }
 
+    /// All the values, if they lie row after row in f64, as those from text do.
+    pub fn as_rows(&self) -> Option<&[f64]> {
+        let is_plain = self.kind == Kind::F64 && !self.is_column_major && self.is_viewable();
+        is_plain.then(|| &bytemuck::cast_slice(&self.bytes)[..self.rows * self.columns])
+    }
+
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> f64 {
         let at = self.offset(row, column);

@@ -61,7 +61,10 @@ impl Matrix {
 
     pub fn copy_row(&self, row: usize, values: &mut [f64]) {
         match self {
-            Self::Dense(dense) => (0..dense.columns).for_each(|at| values[at] = dense.get(row, at)),
+            Self::Dense(dense) => match dense.as_rows() {
+                Some(all) => values.copy_from_slice(&all[row * dense.columns..][..dense.columns]),
+                None => (0..dense.columns).for_each(|at| values[at] = dense.get(row, at)),
+            },
             Self::Sparse(sparse) => {
                 values.fill(0.0);
                 sparse.row(row).for_each(|(column, value)| values[column] = value);
@@ -72,9 +75,12 @@ impl Matrix {
     /// For each row that has one, the row, column and value of the first cell that `is_sought`.
     pub fn find(&self, is_sought: impl Fn(f64) -> bool + Sync) -> Vec<(usize, usize, f64)> {
         let first_in = |row| match self {
-            Self::Dense(dense) => {
-                (0..dense.columns).map(|at| (at, dense.get(row, at))).find(|cell| is_sought(cell.1))
-            }
+            Self::Dense(dense) => match dense.as_rows() {
+                Some(all) => (0..dense.columns)
+                    .map(|at| (at, all[row * dense.columns + at]))
+                    .find(|cell| is_sought(cell.1)),
+                None => (0..dense.columns).map(|at| (at, dense.get(row, at))).find(|cell| is_sought(cell.1)),
+            },
             Self::Sparse(sparse) => sparse.row(row).find(|cell| is_sought(cell.1)),
         };
         let rows = (0..self.rows()).into_par_iter();

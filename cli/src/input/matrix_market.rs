@@ -131,11 +131,11 @@ impl Header {
         let width = 2 * usize::from(self.is_sparse) + usize::from(self.has_values);
         let (selection, mut count) = (Selection { features: (0..width).collect(), texts: Vec::new() }, 0);
         read_rows(body, &Layout::plain(width, self.lines + 1), &selection, &mut |rows| {
-            let mut entry = [0.0; 3];
-            count += rows.features.rows();
-            (0..rows.features.rows()).try_for_each(|row| {
-                rows.features.copy_row(row, &mut entry);
-                visit(&entry[..width]).with_context(|| format!("line {}", rows.positions.get(row)))
+            let Matrix::Dense(dense) = &rows.features else { unreachable!("text is dense") };
+            count += dense.rows;
+            let mut entries = dense.as_rows().expect("text is in f64").chunks(width).enumerate();
+            entries.try_for_each(|(row, entry)| {
+                visit(entry).with_context(|| format!("line {}", rows.positions.get(row)))
             })
         })?;
         ensure!(

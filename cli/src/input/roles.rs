@@ -84,6 +84,7 @@ impl Roles {
         let notes = roles.iter().enumerate().filter_map(|(column, role)| {
             let reason = match role {
                 Role::Feature => return None,
+                _ if columns[column].content == Content::AddedNames => return None,
                 _ if id == Some(column) => Note::IDS,
                 Role::Id | Role::Label => Note::LABELS,
                 Role::Numbers => "it is not among the features",
@@ -111,12 +112,12 @@ impl Role {
         let last_word = name.rsplit([' ', '_']).next().unwrap_or_default();
         match column.content {
             Content::Unused(reason) => Self::Unused(reason),
-            Content::RowNames => Self::Id,
+            Content::RowNames | Content::AddedNames => Self::Id,
             // The last two are what pandas calls an index with no name.
             _ if matches!(&*name, "id" | "unnamed: 0" | "__index_level_0__") => Self::Id,
             Content::Text => Self::Label,
-            // Dates such as 20240131, or a spreadsheet's serial numbers.
-            Content::Numbers if matches!(last_word, "date" | "datetime" | "timestamp") => Self::Label,
+            // Other things' ids, and dates such as 20240131.
+            Content::Numbers if matches!(last_word, "id" | "date" | "datetime" | "timestamp") => Self::Label,
             Content::Numbers => Self::Numbers,
         }
     }

@@ -52,6 +52,8 @@ pub enum Content {
     Numbers,
     Text,
     RowNames,
+    /// Names for the rows that are no column in the user's file.
+    AddedNames,
     /// With the reason.
     Unused(&'static str),
 }
@@ -61,7 +63,7 @@ impl Column {
     pub fn title(&self, index: usize) -> String {
         match &self.name {
             Some(name) => name.clone(),
-            None if self.content == Content::RowNames => "id".into(),
+            None if matches!(self.content, Content::RowNames | Content::AddedNames) => "id".into(),
             None => numbered(index),
         }
     }

@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     fs::{self, File},
-    io::{self, Read, Seek},
+    io::{self, IsTerminal, Read, Seek},
     path::{Path, PathBuf},
 };
 
@@ -23,6 +23,7 @@ impl Source {
     pub fn open(path: &Path) -> Result<Self> {
         let pipe = |reader: Box<dyn Read>| Self::Pipe(Vec::new(), RefCell::new(Some(reader)));
         if path == Path::new("-") {
+            ensure!(!io::stdin().is_terminal(), "it is a terminal; name a file, or pipe one in");
             return Ok(pipe(Box::new(io::stdin())));
         }
         let metadata = fs::metadata(path)?;

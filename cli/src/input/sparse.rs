@@ -23,17 +23,37 @@ impl Sparse {
     /// Entries at the same place are added up.
     pub fn new(rows: usize, columns: usize, mut entries: Vec<Entry>) -> Result<Self> {
         ensure!(u32::try_from(entries.len()).is_ok(), "a sparse matrix may hold at most {} values", u32::MAX);
-        entries.par_sort_unstable_by_key(|&(row, column, _)| u64::from(row) << 32 | u64::from(column));
-        let mut starts = vec![0; rows + 1];
-        let (mut indices, mut values) =
-            (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
-        for same in entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            starts[same[0].0 as usize + 1] += 1;
-            indices.push(same[0].1);
-            values.push(same.iter().map(|entry| entry.2).sum());
+        // Files come sorted by row or by column, and either way each row's entries are in order.
+        if let Some(sparse) = Self::from_rising(rows, columns, &entries) {
+            return Ok(sparse);
         }
+        entries.par_sort_by_key(|&(row, column, _)| (row, column));
+        entries.dedup_by(|next, kept| {
+            let is_repeat = (next.0, next.1) == (kept.0, kept.1);
+            kept.2 += if is_repeat { next.2 } else { 0.0 };
+            is_repeat
+        });
+        Ok(Self::from_rising(rows, columns, &entries).expect("they are sorted"))
+    }
+
+    /// `None` unless the columns of each row come in rising order.
+    fn from_rising(rows: usize, columns: usize, entries: &[Entry]) -> Option<Self> {
+        let mut starts = vec![0; rows + 1];
+        entries.iter().for_each(|entry| starts[entry.0 as usize + 1] += 1);
         (0..rows).for_each(|row| starts[row + 1] += starts[row]);
-        Ok(Self { columns, starts: starts.into(), first: 0, indices: indices.into(), values: values.into() })
+        let (indices, values) = rayon::join(
+            || by_rows(entries, &starts, |entry| entry.1),
+            || by_rows(entries, &starts, |entry| entry.2),
+        );
+        let rises = |row: &[u32]| indices[row[0] as usize..row[1] as usize].is_sorted_by(|a, b| a < b);
+        let is_valid = starts.par_windows(2).all(rises);
+        is_valid.then(|| Self {
+            columns,
+            starts: starts.into(),
+            first: 0,
+            indices: indices.into(),
+            values: values.into(),
+        })
     }
 
     pub fn rows(&self) -> usize {
@@ -73,4 +93,15 @@ impl Sparse {
     fn stored(&self, rows: Range<usize>) -> Range<usize> {
         self.first + self.starts[rows.start] as usize..self.first + self.starts[rows.end] as usize
     }
+}
+
+/// A part of each entry, in the order of their rows.
+fn by_rows<T: Copy + Default>(entries: &[Entry], starts: &[u32], part: impl Fn(&Entry) -> T) -> Vec<T> {
+    let (mut parts, mut next) = (vec![T::default(); entries.len()], starts.to_vec());
+    for entry in entries {
+        let next = &mut next[entry.0 as usize];
+        parts[*next as usize] = part(entry);
+        *next += 1;
+    }
+    parts
 }

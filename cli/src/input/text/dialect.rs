@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{
     number::{Notation, is_number},
-    split::{SPACES, Splitter},
+    split::{SPACES, Splitter, Unsplit},
 };
 use crate::input::Strings;
 
@@ -16,19 +16,26 @@ const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', SPACES];
 const ENOUGH_LINES: usize = 50;
 const ENOUGH_NUMBERS: usize = 20_000;
 
+/// Past this many lines, those that cannot be split are no title, and end the survey.
+const LONGEST_PREAMBLE: u64 = 100;
+
 pub struct Record {
     pub fields: Strings,
     pub offset: usize,
     pub line: u64,
 }
 
-/// As far as they can be split. A fault is reported when the rows are read.
+/// A quote that is not closed is passed over here, and reported if it turns out to be in a sample.
 pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
     let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter), 0, 1);
     std::iter::from_fn(move || {
         let mut record = Record { fields: Strings::default(), offset, line };
-        let extent =
-            (offset < text.len()).then(|| splitter.split(&text[offset..], &mut record.fields))?.ok()?;
+        let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
+        let extent = match splitter.split(text, &mut record.fields) {
+            Ok(extent) => extent,
+            Err(Unsplit::Cut) if line > LONGEST_PREAMBLE => return None,
+            Err(_) => splitter.split_line(text, &mut record.fields),
+        };
         (offset, line) = (offset + extent.bytes, line + extent.lines);
         Some(record)
     })
@@ -60,10 +67,10 @@ fn merit(text: &[u8], delimiter: u8) -> u64 {
             *digits += field.iter().filter(|byte| byte.is_ascii_digit()).count();
             numbers += 1;
         }
-        let has_digits = record.fields.iter().flatten().any(u8::is_ascii_digit);
+
         let is_filled = record.fields.iter().any(|field| !field.is_empty() && field[0] != b'#');
         *has_header |= *digits == before && is_filled && lines == 0;
-        lines += usize::from(*digits > before || (has_digits && record.line > 1_000));
+        lines += usize::from(*digits > before || record.line > 10 * LONGEST_PREAMBLE);
     }
     let best =
         widths.values().map(|&(digits, has_header)| digits as u64 * if has_header { 3 } else { 2 }).max();

@@ -81,12 +81,8 @@ impl Body {
             return Ok(Top { header: None, first_sample: sample_from(0) });
         }
         if let Some((at, names)) = self.header_of_words(above)? {
-            // A line of the wrong width is a fault in the data, not a part of the header.
-            let has_values = |record: &Record| {
-                let (numbers, words) = self.count(&record.fields);
-                numbers >= words && numbers > 0
-            };
-            let first = (at + 1..above.len()).find(|&at| has_values(&records[at])).unwrap_or(records.len());
+            let first = (at + 1..above.len()).find(|&at| self.is_faulty_sample(&records[at].fields));
+            let first = first.unwrap_or(records.len());
             return Ok(Top { header: Some((at, names)), first_sample: first.min(sample_from(at + 1)) });
         }
         let first = sample_from(0);
@@ -121,9 +117,9 @@ impl Body {
         let (None, Some(at)) = (&best, last) else { return Ok(best) };
         let Record { fields, line, .. } = &above[at];
         if is_comment(fields, self.width) {
-            // As `numpy.savetxt` writes it.
+            // As `numpy.savetxt` writes it, or with `#` alone over the rows' numbers.
             let first = fields.get(0).strip_prefix(b"#").unwrap_or_default().trim_ascii();
-            let first = Some(first).filter(|first| !first.is_empty());
+            let first = Some(first).filter(|first| !first.is_empty() || fields.len() == self.width);
             let fields: Strings = first.into_iter().chain(fields.iter().skip(1)).collect();
             return Ok(self.names(&fields).filter(|_| fields.len() == self.width).map(|names| (at, names)));
         }
@@ -194,6 +190,20 @@ impl Body {
         fields.len() >= self.width
             && filled_width(fields) > usize::from(self.width > 2)
             && !is_comment(fields, self.width)
+    }
+
+    /// Whether a line under the header is a sample, if a bad one, rather than units. One bare word
+    /// does not make a line of units.
+    fn is_faulty_sample(&self, fields: &Strings) -> bool {
+        let is_bare_word = |&column: &usize| {
+            self.notation.read(fields.get(column)) == Cell::Word
+                && !matches!(fields.get(column), [b'-'] | [b'(' | b'[', ..])
+        };
+        match self.count(fields) {
+            _ if is_comment(fields, self.width) => false,
+            (0, 1) => self.could_be_sample(fields) && self.numeric.iter().any(is_bare_word),
+            (numbers, words) => numbers >= words && numbers > 0,
+        }
     }
 
     fn is_wordy(&self, fields: &Strings) -> bool {

@@ -36,15 +36,22 @@ impl Splitter {
 
     /// Splits the first record of `text`, which must finish with a line end. Fields are trimmed.
     pub fn split(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Unsplit> {
-        fields.truncate(0);
-        let line = &text[..memchr2(b'\n', b'\r', text).unwrap_or(text.len())];
+        let line = first_line(text);
         if memchr(b'"', line).is_some() && !line.starts_with(b"# ") {
-            return self.split_quoted(text, fields);
+            self.split_quoted(text, fields)
+        } else {
+            Ok(self.split_line(text, fields))
         }
+    }
+
+    /// Splits the first line, with no regard to quotes.
+    pub fn split_line(&self, text: &[u8], fields: &mut Strings) -> Extent {
+        fields.truncate(0);
+        let line = first_line(text);
         let parts = line.split(|&byte| byte == self.delimiter || (self.delimiter == SPACES && byte == b'\t'));
         let parts = parts.filter(|part| self.delimiter != SPACES || !part.is_empty());
         parts.take(MOST_COLUMNS + 1).for_each(|part| fields.push(part.trim_ascii()));
-        Ok(Extent { bytes: after_line_end(text, line.len()), lines: 1 })
+        Extent { bytes: after_line_end(text, line.len()), lines: 1 }
     }
 
     fn split_quoted(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Unsplit> {
@@ -52,6 +59,7 @@ impl Splitter {
         let reader =
             self.quoted.get_or_insert_with(|| Box::new(ReaderBuilder::new().delimiter(delimiter).build()));
         reader.reset();
+        fields.truncate(0);
         let (mut at, mut lines, mut is_last) = (0, 1, false);
         while !is_last {
             // The reader would take a quote after a space for part of the text.
@@ -81,6 +89,10 @@ impl Splitter {
         }
         Ok(Extent { bytes: after_line_end(text, at - 1), lines })
     }
+}
+
+fn first_line(text: &[u8]) -> &[u8] {
+    &text[..memchr2(b'\n', b'\r', text).unwrap_or(text.len())]
 }
 
 /// Where the next line starts, given where a line's end does.

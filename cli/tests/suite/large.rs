@@ -1,0 +1,90 @@
+//! Tables of several batches, windows and pieces.
+
+use std::fmt::Write;
+
+use npyz::Order;
+use wgpca::{Missing, Pca, nalgebra::DMatrix};
+
+use crate::{arrays::npy, folder::*};
+
+const ROWS: usize = 150_000;
+
+fn values() -> DMatrix<f64> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    DMatrix::from_fn(ROWS, 8, |row, column| {
+        f64::from(rng.i32(0..1 << 16)) / 8.0 + (row % 1_000 * column) as f64
+    })
+}
+
+fn csv(x: &DMatrix<f64>, label: impl Fn(usize) -> &'static str) -> String {
+    let mut text = "label,a,b,c,d,e,f,g,h\r\n".to_owned();
+    for (row, values) in x.row_iter().enumerate() {
+        text += label(row);
+        values.iter().for_each(|value| write!(text, ",{value}").unwrap());
+        text += "\r\n";
+    }
+    text
+}
+
+#[test]
+fn a_stream_gives_the_whole_table_s_answer() {
+    let x = values();
+    let totals: String = x.row_sum().iter().map(|sum| format!(",{sum}")).collect();
+    let text = csv(&x, |_| "plain") + &totals;
+    let folder = Folder::new().with("t.csv", &text);
+    assert_fits(&folder.json("fit t.csv"), &x, 1e-12);
+    assert_fits(&serde_json::from_str(&folder.piped("fit --json", text.as_bytes())).unwrap(), &x, 1e-12);
+    let scores = folder.piped("fit - -k 2 --scores -", text.as_bytes());
+    assert_close(numbers(&scores, 1).as_slice(), Pca::new(2).fit_transform(&x).unwrap().1.as_slice(), 1e-10);
+}
+
+#[test]
+fn line_breaks_in_quotes_mislead_no_thread() {
+    let x = values();
+    // Its inner lines look like samples.
+    let text = csv(&x, |row| if row % 3 == 0 { "\"x\n,1,2,3,4,5,6,7,8\n\"" } else { "plain" });
+    assert_fits(&Folder::new().with("t.csv", &text).json("fit t.csv"), &x, 1e-12);
+    let line = format!("line {}, column 9", text.lines().count() + 1);
+    Folder::new().with("t.csv", text + "late,1,2,3,4,5,6,7,oops").refuses("fit t.csv", &[&line]);
+}
+
+#[test]
+fn a_column_that_starts_late_is_a_feature() {
+    let mut x = values();
+    x.view_mut((0, 3), (ROWS / 2, 1)).fill(f64::NAN);
+    let folder = Folder::new()
+        .with("t.csv", csv(&x, |_| "plain").replace("NaN", ""))
+        .with("t.npy", npy("<f8", &[ROWS as u64, 8], Order::Fortran, x.iter().copied()));
+    folder.refuses("fit t.csv", &["line 2, column 5 (`d`)", "missing"]);
+    for file in ["t.csv", "t.npy"] {
+        let json = folder.json(&format!("fit {file} --missing drop"));
+        assert_fits(&json, &x.rows(ROWS / 2, ROWS / 2).into_owned(), 1e-12);
+        assert!(json["left_out"].to_string().contains("and 74980 more"));
+        let variances = floats(&folder.json(&format!("fit {file} --missing mean"))["explained_variance"]);
+        assert_close(
+            &variances,
+            Pca::default().missing(Missing::Mean).fit(&x).unwrap().explained_variance(),
+            1e-10,
+        );
+    }
+}
+
+#[test]
+fn a_wide_table_is_fitted_whole() {
+    let x = values().rows(0, 40_000).transpose();
+    let line = |row: usize| Vec::from_iter(x.row(row).iter().map(f64::to_string)).join(" ") + "\n";
+    let json = Folder::new().with("t.txt", (0..8).map(line).collect::<String>()).json("fit t.txt");
+    assert_fits(&json, &x, 1e-12);
+    assert_eq!(json["route"], "gram");
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    Folder::new().with("t.csv", "1,".repeat(5_000_001)).refuses("fit t.csv", &["limit of 5000000"]);
+    let mut endless = SAMPLE.as_bytes().repeat(5_000);
+    endless.resize(endless.len() + (140 << 20), b'x');
+    for text in [&endless[..], &endless[endless.len() - (140 << 20)..]] {
+        let message = String::from_utf8(Folder::new().run("fit", text).stderr).unwrap();
+        assert!(message.contains("longer than the limit of 128 MiB"), "{message}");
+    }
+}

@@ -1,0 +1,11 @@
+//! Runs the command as a user would.
+
+mod arrays;
+mod commands;
+mod folder;
+mod large;
+mod manual;
+mod parquet_files;
+mod pictures;
+mod safety;
+mod text;

@@ -1,0 +1,228 @@
+//! Delimited text, as people save it.
+
+use serde_json::{Value, json};
+
+use crate::folder::*;
+
+fn file(text: impl AsRef<[u8]>) -> Folder {
+    Folder::new().with("t.csv", text)
+}
+
+#[track_caller]
+fn reads_as_sample(text: impl AsRef<[u8]>, flags: &str) -> Value {
+    let json = file(text).json(&format!("fit t.csv {flags}"));
+    assert_fits(&json, &sample(), 1e-12);
+    json
+}
+
+fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
+    text.lines().map(|line| change(line) + "\n").collect()
+}
+
+fn below_header(line: &str) -> String {
+    SAMPLE.replacen('\n', &format!("\n{line}\n"), 1)
+}
+
+fn bare() -> String {
+    each_line(SAMPLE.split_once('\n').unwrap().1, |line| line.split_once(',').unwrap().1.into())
+}
+
+#[test]
+fn every_way_to_save_a_table_gives_its_numbers_and_names() {
+    let european = SAMPLE.replace(',', ";").replace('.', ",");
+    let quoted =
+        |text: &str, delimiter| each_line(text, |line| format!("\"{}\"", line.replace(delimiter, "\",\"")));
+    let variants = [
+        SAMPLE.replace(',', ";"),
+        SAMPLE.replace(',', "\t"),
+        SAMPLE.replace(',', "|"),
+        SAMPLE.replace(',', " "),
+        SAMPLE.replace(',', " , "),
+        SAMPLE.replace(',', ", ").replace("Bob", "\"Bob, Jr.\""),
+        each_line(SAMPLE, |line| format!("  {} ", line.replace(',', " \t "))),
+        SAMPLE.replace(',', "\t").replace("Bob", "Bob 1 2"),
+        european.replace(';', " "),
+        european.replace("1234567", "1.234.567").replace("12500", "12\u{a0}500"),
+        quoted(&european, ';'),
+        european,
+        quoted(SAMPLE, ','),
+        SAMPLE.replace("1234567", "\"1,234,567\"").replace('-', "−"),
+        SAMPLE.replace("Bob", "\"B\"\"o\r\nb\"").replace("Cy", "5\" Cy"),
+        SAMPLE.replace("Ann", "#ff0000"),
+        format!("\u{feff}{SAMPLE}"),
+        SAMPLE.replace('\n', "\r\n"),
+        SAMPLE.replace('\n', "\r"),
+        SAMPLE.trim_end().into(),
+        SAMPLE.replace('\n', "\n\n"),
+        SAMPLE.replace('\n', ",\n"),
+        SAMPLE.replacen('\n', ",\n", 1),
+        SAMPLE.replace('\n', ",\n").replacen(",\n", "\n", 1),
+        SAMPLE.replace(',', ",,"),
+        each_line(SAMPLE, |line| format!(",{line}")),
+        format!("Survey of 2024,,,\n,,,\n{SAMPLE},,,\n,,,\n"),
+        format!("sep=,\nSamples,5\n# by \"us, 2024\n{SAMPLE}Source: the survey\n"),
+        format!(",Body,,Money\n{SAMPLE}"),
+        format!("# {SAMPLE}"),
+        format!("#{SAMPLE}"),
+        format!("\"Unclosed title\n{SAMPLE}"),
+        SAMPLE.replace("name", "#"),
+        below_header("# a remark, with 1, 2"),
+        below_header(",m,kg,EUR"),
+        below_header(",,(kg),"),
+        below_header("name,height,weight,income"),
+        SAMPLE.replace("name,", ""),
+        SAMPLE.replace("name,", "").replace(',', " ").replace("Bob", "\"Bob Jr\""),
+    ];
+    for text in variants {
+        println!("{text}");
+        assert_eq!(reads_as_sample(&text, "")["features"], json!(["height", "weight", "income"]));
+    }
+    let utf_16: Vec<u8> = format!("\u{feff}{SAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    reads_as_sample(utf_16, "");
+    reads_as_sample([b"caf\xe9", SAMPLE.as_bytes()].concat(), "");
+    reads_as_sample(SAMPLE.replace(',', "~"), "--delimiter ~");
+}
+
+#[test]
+fn a_table_needs_no_header() {
+    for text in [bare(), bare().replace(',', ";").replace('.', ","), format!("My data\n{}", bare())] {
+        assert_eq!(reads_as_sample(text, "")["features"], json!(["column 1", "column 2", "column 3"]));
+    }
+    reads_as_sample(SAMPLE.split_once('\n').unwrap().1, "");
+    assert_eq!(file("1,2,3\n4,5,6\n7,8,10\n").json("fit t.csv")["rows"], 3);
+    assert_eq!(file("y\n1,5\n2,5\n").json("fit t.csv")["mean"], json!([2.0]));
+}
+
+#[test]
+fn a_header_of_numbers_is_recognized_or_asked_about() {
+    assert_eq!(reads_as_sample(format!("0,1,2\n{}", bare()), "")["features"], json!(["0", "1", "2"]));
+    reads_as_sample(SAMPLE.replace("name,height,weight,income", ",0,1,2"), "");
+    let years = SAMPLE.replace("height,weight,income", "2021,2022,2023");
+    file(&years).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
+    reads_as_sample(&years, "--header yes");
+    assert_eq!(file(&years).json("fit t.csv --header no")["rows"], 6);
+
+    let spectra = "400,402,404,406,408,410\n0.1,0.3,0.2,0.5,0.4,0.6\n0.2,0.1,0.4,0.3,0.7,0.5\n";
+    file(spectra).refuses("fit t.csv", &["--header"]);
+    file(format!("a,b\n{}", bare())).refuses("fit t.csv", &["line 1 has 2 names", "3 fields"]);
+}
+
+#[test]
+fn totals_are_no_samples() {
+    for total in [
+        "Total,8.62,351.5,1300647.75",
+        "TOTAL:,,352,1300648",
+        ",8.62,351.5,1300647.75",
+        "Mean,1.72,70.3,260130",
+    ] {
+        let json = reads_as_sample(format!("{SAMPLE}{total}\n\n"), "");
+        assert!(
+            json["left_out"].as_array().unwrap().contains(&json!({"what": "line 7", "reason": "totals"}))
+        );
+    }
+    reads_as_sample(format!("{}8.62,351.5,1300647.75\n", bare()), "");
+    reads_as_sample(below_header("Total,8.62,351.5,1300647.75"), "");
+
+    let company = SAMPLE.replace("Ed", "Total");
+    file(&company).refuses("fit t.csv", &["line 6", "--totals yes", "--totals no"]);
+    reads_as_sample(&company, "--totals no");
+    assert_eq!(file(&company).json("fit t.csv --totals yes")["rows"], 4);
+    reads_as_sample(SAMPLE.replace("Ed", "average"), "");
+}
+
+#[test]
+fn a_stray_word_is_an_error_that_names_its_place() {
+    let places = [
+        ("1.62", "line 2, column 2 (`height`)"),
+        ("70", "line 4, column 3"),
+        ("1234567", "line 6, column 4"),
+    ];
+    for (number, place) in places {
+        for stray in ["oops", "12%", "#DIV/0!", "1.5x", "3-"] {
+            file(SAMPLE.replace(number, stray)).refuses("fit t.csv --missing drop", &["t.csv", place, stray]);
+        }
+    }
+    file("y\noops\n1\n2\n").refuses("fit t.csv", &["line 2", "oops"]);
+    file(bare().replace("1.62", "oops")).refuses("fit t.csv", &["line 1, column 1", "--header yes"]);
+    file("a,b\n1,<5\n2,<5\n3,7\n").refuses("fit t.csv", &["line 2", "<5", "--drop"]);
+    let broken = SAMPLE.replace("Ann", "\"A\r\nn\nn\"").replace("70", "oops");
+    file(broken).refuses("fit t.csv", &["line 6, column 3"]);
+}
+
+#[test]
+fn faults_are_named() {
+    file(SAMPLE.replace(",70", "")).refuses("fit t.csv", &["line 4", "3 fields", "has 4"]);
+    file(SAMPLE.replace(",70", ",70,1")).refuses("fit t.csv", &["line 4", "5 fields"]);
+    file(SAMPLE.replace("70", "NA")).refuses("fit t.csv", &["line 4, column 3", "--missing"]);
+    file(SAMPLE.replace("70", "-inf")).refuses("fit t.csv --missing mean", &["line 4, column 3", "infinite"]);
+    file(SAMPLE.replace("Cy", "\"Cy")).refuses("fit t.csv", &["line 4", "quote"]);
+    file(SAMPLE.replace("Ann", "\"Ann")).refuses("fit t.csv", &["line 2", "quote"]);
+    file(SAMPLE.replace("Cy", "\"Cy").replace("Di", "\"Di")).refuses("fit t.csv", &["line 4", "quote"]);
+    file("").refuses("fit t.csv", &["no rows"]);
+    file("a,b\n").refuses("fit t.csv", &["no rows"]);
+    file("a,b\n1,2\n").refuses("fit t.csv", &["at least 2 rows"]);
+    file([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3]).refuses("fit t.csv", &["not text"]);
+    file(SAMPLE).refuses("fit t.csv --drop age", &["`age`", "`height`"]);
+    file(SAMPLE).refuses("fit t.csv --drop 2,3,4", &["no column of numbers"]);
+    file(SAMPLE).refuses("fit absent.csv", &["absent.csv"]);
+    file(SAMPLE).refuses("fit .", &["folder"]);
+}
+
+#[test]
+fn a_mark_that_could_separate_thousands_is_asked_about() {
+    let folder = file("a\tb\n1,500\t7\n2,500\t9\n");
+    folder.refuses("fit t.csv", &["line 2", "1,500", "--decimal"]);
+    assert_eq!(folder.json("fit t.csv --decimal ,")["mean"], json!([2.0, 8.0]));
+    assert_eq!(folder.json("fit t.csv --decimal .")["mean"], json!([2000.0, 8.0]));
+}
+
+#[test]
+fn ids_labels_and_dates_are_no_features() {
+    let text = "ID,Date,when,class,x,y,junk\n7,20240131,2024-01-31,1,1,5,0\n8,20240201,12:30,2,3,4,0\n";
+    let folder = file(text);
+    assert_eq!(folder.json("fit t.csv --label CLASS --drop 7")["features"], json!(["x", "y"]));
+    let scores = folder.printed("fit t.csv -k 1 --label class --drop junk --scores -");
+    assert!(scores.starts_with("ID,class,Date,when,PC1\n7,1,20240131,2024-01-31,"), "{scores}");
+    assert_eq!(file(",x,x\n0,1,5\n1,3,4\n").json("fit t.csv")["features"], json!(["x", "x (2)"]));
+}
+
+#[test]
+fn all_that_is_left_out_is_listed() {
+    let text = format!("Title\n{}", below_header(",m,kg,EUR").replace("70", "").replace("Di", "\nDi"));
+    let printed = file(text).printed("fit t.csv --missing drop --drop income");
+    let expected = "t.csv: 4 rows and 2 features, standardized
+Left out column 1 (`name`): it holds labels
+Left out column 4 (`income`): dropped
+Left out line 1: text above the table
+Left out line 3: units or notes under the header
+Left out line 7: empty
+Left out line 6: missing values
+";
+    assert!(printed.starts_with(expected), "{printed}");
+}
+
+#[test]
+fn a_transposed_table_has_its_features_in_rows() {
+    let cell = |row: usize, column| SAMPLE.lines().nth(row).unwrap().split(',').nth(column).unwrap();
+    let turned: String =
+        (0..4).map(|column| Vec::from_iter((0..6).map(|row| cell(row, column))).join(",") + "\n").collect();
+    assert_eq!(reads_as_sample(&turned, "--transpose")["features"], json!(["height", "weight", "income"]));
+    let scores = file(&turned).printed("fit t.csv --transpose --drop Ann,income --scores -");
+    assert!(scores.starts_with("id,PC1,PC2\nBob,"), "{scores}");
+    file(turned.replace("70", "")).refuses("fit t.csv --transpose", &["line 3, column 4 (`Cy`)"]);
+}
+
+/// Whatever is done to a file, the command gives an answer or one line of error.
+#[test]
+fn damaged_text_never_crashes() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..150 {
+        let mut text = SAMPLE.as_bytes().to_vec();
+        for _ in 0..rng.usize(1..12) {
+            let at = rng.usize(..text.len() - 3);
+            text.splice(at..at + rng.usize(..3), rng.choice(*b"\",;\t \r\n#.-e0\xff"));
+        }
+        let output = Folder::new().run("fit - --missing mean --scores -", &text);
+        assert!(matches!(output.status.code(), Some(0 | 1)), "{}", text.escape_ascii());
+    }
+}
