@@ -61,7 +61,7 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
         each_line(SAMPLE, |line| format!(",{line}")),
         format!("Survey of 2024,,,\n,,,\n{SAMPLE},,,\n,,,\n"),
         format!("sep=,\nSamples,5\n# by \"us, 2024\n{SAMPLE}Source: the survey\n"),
-        format!(",Body,,Money\n{SAMPLE}"),
+        format!(",Body,,Money\n{SAMPLE}Source: the survey,,,\n"),
         format!("# {SAMPLE}"),
         format!("#{SAMPLE}"),
         format!("\"Unclosed title\n{SAMPLE}"),
@@ -108,6 +108,13 @@ fn a_header_of_numbers_is_recognized_or_asked_about() {
 }
 
 #[test]
+fn a_repeat_of_the_header_is_no_value_and_a_sample_like_it_is_no_repeat() {
+    let json = file("a,b,c\n1,,2\na,b,c\n3,,5\n").json("fit t.csv");
+    assert_eq!(json["left_out"][0], json!({"what": "column 2 (`b`)", "reason": "it is empty"}));
+    assert_eq!(file("\"0\",1\n\"0\",1\n2,5\n").json("fit t.csv --header yes")["rows"], 2);
+}
+
+#[test]
 fn totals_are_no_samples() {
     for total in [
         "Total,8.62,351.5,1300647.75",
@@ -121,6 +128,7 @@ fn totals_are_no_samples() {
         );
     }
     reads_as_sample(format!("{}8.62,351.5,1300647.75\n", bare()), "");
+    reads_as_sample(format!("{SAMPLE}Mean,1.72,70.3,260130\nSD,0.14,18.5,545000\n"), "");
     reads_as_sample(below_header("Total,8.62,351.5,1300647.75"), "");
 
     let company = SAMPLE.replace("Ed", "Total");
@@ -153,6 +161,7 @@ fn a_stray_word_is_an_error_that_names_its_place() {
 fn faults_are_named() {
     file(SAMPLE.replace(",70", "")).refuses("fit t.csv", &["line 4", "3 fields", "has 4"]);
     file(SAMPLE.replace(",70", ",70,1")).refuses("fit t.csv", &["line 4", "5 fields"]);
+    file(below_header("Al,,,")).refuses("fit t.csv", &["line 2, column 2", "--missing"]);
     file(SAMPLE.replace("70", "NA")).refuses("fit t.csv", &["line 4, column 3", "--missing"]);
     file(SAMPLE.replace("70", "-inf")).refuses("fit t.csv --missing mean", &["line 4, column 3", "infinite"]);
     file(SAMPLE.replace("Cy", "\"Cy")).refuses("fit t.csv", &["line 4", "quote"]);

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{
     dialect::Record,
-    layout::is_comment,
+    layout::{is_comment, is_remark},
     number::{Cell, Notation},
 };
 use crate::input::Strings;
@@ -188,7 +188,8 @@ impl Body {
 
     fn could_be_sample(&self, fields: &Strings) -> bool {
         fields.len() >= self.width
-            && filled_width(fields) > usize::from(self.width > 2)
+            && filled_width(fields) > 0
+            && !is_remark(fields, self.width, self.notation)
             && !is_comment(fields, self.width)
     }
 
@@ -206,7 +207,7 @@ impl Body {
         }
     }
 
-    fn is_wordy(&self, fields: &Strings) -> bool {
+    pub fn is_wordy(&self, fields: &Strings) -> bool {
         let (numbers, words) = self.count(fields);
         words > numbers
     }

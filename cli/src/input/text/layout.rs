@@ -22,7 +22,8 @@ pub struct Layout {
     pub delimiter: u8,
     pub notation: Notation,
     pub columns: Vec<Column>,
-    /// As written, so that a repeat of it is known.
+    pub has_header: bool,
+    /// As written, so that a repeat is known, unless it is numbers that a sample could have too.
     header: Option<Strings>,
     /// Where the first sample is.
     pub offset: usize,
@@ -40,6 +41,7 @@ impl Layout {
             delimiter: SPACES,
             notation: Notation::ASSUMED,
             columns: vec![Column { name: None, content: Content::Numbers }; width],
+            has_header: false,
             header: None,
             offset: 0,
             first_line,
@@ -84,7 +86,10 @@ impl Layout {
         }
         (layout.offset, layout.first_line) = (first.offset, first.line);
         layout.line_len = (last.offset - first.offset + 1) as f64 / (samples.len() - 1).max(1) as f64;
-        layout.header = header_at.map(|at| records[at].fields.clone());
+        layout.has_header = header.is_some();
+        let is_words =
+            header.as_ref().is_some_and(|(_, names)| names.get(0).is_empty() || body.is_wordy(names));
+        layout.header = header_at.filter(|_| is_words).map(|at| records[at].fields.clone());
         let names = header.map(|header| header.1).unwrap_or_default();
         layout.find_columns(&names, body.width.max(filled_width(&names)), samples);
         Ok(layout)
@@ -105,15 +110,10 @@ impl Layout {
             shard::columns(tallies.iter().enumerate().map(|(at, tally)| (name(at), tally.content())));
         if let Some(first) = self.columns.iter_mut().find(|column| column.content != EMPTY)
             && first.name.is_none()
-            && self.header.is_some()
+            && self.has_header
         {
             first.content = Content::RowNames;
         }
-    }
-
-    /// Whether the first line was taken as a sample.
-    pub fn lacks_header(&self) -> bool {
-        self.header.is_none()
     }
 
     pub fn why_no_sample(&self, fields: &Strings, width: usize) -> Option<&'static str> {
@@ -121,9 +121,7 @@ impl Layout {
             0 => Some("empty"),
             _ if self.header.as_ref() == Some(fields) => Some("the header again"),
             _ if is_comment(fields, width) => Some("a comment"),
-            1 if width > fields.len().min(2) && self.notation.read(fields.get(0)) == Cell::Word => {
-                Some("text without any value")
-            }
+            _ if is_remark(fields, width, self.notation) => Some("a remark"),
             _ => None,
         }
     }
@@ -136,6 +134,18 @@ pub fn is_comment(fields: &Strings, width: usize) -> bool {
         [b'#', ..] => fields.len() < width || width == 0,
         _ => false,
     }
+}
+
+/// Text alone on its line, as a footnote is. Followed by empty fields it must read like a phrase,
+/// or else it names a sample whose values are missing.
+pub fn is_remark(fields: &Strings, width: usize, notation: Notation) -> bool {
+    let text = fields.get(0);
+    let is_phrase =
+        || text.windows(2).any(|pair| pair == b": ") || text.split(|&byte| byte == b' ').count() > 3;
+    width > 1
+        && filled_width(fields) == 1
+        && notation.read(text) == Cell::Word
+        && (fields.len() == 1 || is_phrase())
 }
 
 /// What a column's fields have been so far.

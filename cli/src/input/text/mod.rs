@@ -69,14 +69,13 @@ impl Text {
             (0..columns.len()).filter(|&column| columns[column].content == EMPTY).collect();
         let (mut tallies, notation) = (vec![Tally::default(); texts.len()], self.layout.notation);
         let selection = Selection { features: Vec::new(), texts };
-        // Totals cannot be checked without the features.
-        let are_totals = self.layout.totals.replace(true);
+
         self.read(&selection, &mut |rows| {
             let places = (0..selection.texts.len()).cycle();
             rows.texts.iter().zip(places).for_each(|(field, at)| tallies[at].add(field, notation));
             Ok(())
         })?;
-        self.layout.totals = are_totals;
+
         for (column, tally) in selection.texts.into_iter().zip(tallies) {
             self.layout.columns[column].content = tally.content();
         }

@@ -149,7 +149,7 @@ impl<'a> Parser<'a> {
         while text[at] == delimiter || is_padding(text[at]) {
             at += 1;
         }
-        matches!(text[at], b'\n' | b'\r').then(|| after_line_end(text, at))
+        (has_number && matches!(text[at], b'\n' | b'\r')).then(|| after_line_end(text, at))
     }
 
     /// Says whether the record is a sample.
@@ -182,8 +182,8 @@ impl<'a> Parser<'a> {
                 Cell::Word => return Err(Stop::Fault(self.stray(column, fields.get(column)))),
             };
         }
-        if totals::is_labelled_mean(fields) {
-            piece.totals.mean_line = Some(piece.lines);
+        if totals::is_labelled_statistic(fields) {
+            piece.totals.add_statistic(piece.lines);
         }
         Ok(true)
     }

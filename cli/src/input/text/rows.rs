@@ -11,7 +11,7 @@ use super::{
     layout::Layout,
     piece::{Parsed, Parser, Piece, Stop},
     split::{after_line_end, whole_lines},
-    totals::Totals,
+    totals::{self, Totals},
 };
 use crate::input::{
     LeftOut, Matrix,
@@ -114,7 +114,7 @@ struct Joiner<'a> {
     visit: &'a mut dyn FnMut(Rows) -> Result<()>,
     /// Where the next piece starts.
     line: u64,
-    /// It waits for more samples, so it holds the last one when the file ends.
+    /// It waits for more samples, so it holds the last ones when the file ends.
     batch: Parsed,
     left_out: LeftOut,
     totals: Totals,
@@ -125,14 +125,15 @@ impl Joiner<'_> {
         let (first_line, samples) = (self.line, &piece.samples);
         self.line += piece.lines;
         if let Some(Stop::Fault(fault)) = &piece.stop {
-            let may_be_header = self.line == self.layout.first_line && self.layout.lacks_header();
+            let may_be_header = self.line == self.layout.first_line && !self.layout.has_header;
             bail!(
                 "line {}{fault}{}",
                 self.line,
                 if may_be_header { "; if the line is a header, pass --header yes" } else { "" }
             );
         }
-        if !samples.lines.is_empty() && self.batch.lines.len() >= self.selection.batch_rows() {
+        let goes_on = samples.lines.first().is_some_and(|&line| !piece.totals.is_statistic(line));
+        if goes_on && self.batch.lines.len() >= self.selection.batch_rows() {
             let capacity = self.batch.values.len() + 2 * samples.values.len();
             self.hand_over()?;
             self.batch.values.reserve(capacity);
@@ -147,18 +148,12 @@ impl Joiner<'_> {
 
     fn finish(mut self) -> Result<LeftOut> {
         let Parsed { values, texts, lines } = &mut self.batch;
-        if let Some(&line) = lines.last().filter(|_| self.layout.totals != Some(false)) {
-            let last = values.len() - self.selection.features.len();
-            if std::mem::take(&mut self.totals).settle(
-                line,
-                &values[last..],
-                self.layout.totals,
-                &mut self.left_out,
-            )? {
-                values.truncate(last);
-                texts.truncate(texts.len() - self.selection.texts.len());
-                lines.pop();
-            }
+        if !values.is_empty() && self.layout.totals != Some(false) {
+            let kept =
+                lines.len() - std::mem::take(&mut self.totals).settle(lines, values, self.layout.totals)?;
+            lines.drain(kept..).for_each(|line| self.left_out.add(line, totals::REASON));
+            values.truncate(kept * self.selection.features.len());
+            texts.truncate(kept * self.selection.texts.len());
         }
         if !lines.is_empty() {
             self.hand_over()?;
