@@ -15,17 +15,18 @@ use crate::{
     output::{Output, Outputs, Pictures, Points, Progress, RowWriter, Summary, is_stdout, note, report},
 };
 
-/// Up to this many rows or columns, every variance is found for a saved model or a scree plot.
+/// Up to this many rows or columns, finding every component takes seconds at most.
 const LARGEST_CHEAP_SPECTRUM: f64 = 2_048.0;
+const KEPT_OF_A_LARGE_TABLE: Keep = Keep::Count(50);
 /// The library's limit on a stream's columns, which halves if it fills in missing values.
 const WIDEST_STREAM: usize = 16_384;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The components to keep: a count, a fraction of the variance such as 0.95, all, mle, kaiser,
-    /// parallel or denoise
-    #[arg(short, long, value_name = "K", default_value = "all")]
-    keep: Keep,
+    /// parallel or denoise [default: all, or 50 if rows and features both number over 2048]
+    #[arg(short, long, value_name = "K")]
+    keep: Option<Keep>,
 
     /// standardize, center or none
     #[arg(long, value_name = "S", default_value_t)]
@@ -167,7 +168,7 @@ impl Arguments {
 
     fn pca(&self, table: &Table) -> Pca {
         let is_cheap = table.expected_rows().min(table.columns() as f64) <= LARGEST_CHEAP_SPECTRUM;
-        let pca = Pca::new(self.keep)
+        let pca = Pca::new(self.keep.unwrap_or(if is_cheap { Keep::All } else { KEPT_OF_A_LARGE_TABLE }))
             .scaling(self.scaling)
             .ddof(self.ddof)
             .whiten(self.whiten)

@@ -44,8 +44,8 @@ impl Batch<'_> {
 
     /// Refuses now the cells that the library would refuse after the batch has lost its places.
     pub(super) fn check(&self, missing: Missing) -> Result<()> {
-        let allows_holes = missing != Missing::Error;
-        match self.features.find(|value| !value.is_finite() && !(allows_holes && value.is_nan())).first() {
+        let is_refused = |value: f64| value.is_infinite() || (value.is_nan() && missing == Missing::Error);
+        match self.features.find(is_refused).first() {
             Some(&(row, column, value)) => Err(self.explain(wgpca::Error::NotFinite { row, column, value })),
             None => Ok(()),
         }

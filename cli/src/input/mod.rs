@@ -1,4 +1,6 @@
 //! From the user's files to batches of rows.
+//!
+//! Each file is a `shard` of the `table`, and `roles` says which of its columns are read.
 
 mod array;
 mod batch;
@@ -14,261 +16,26 @@ mod shard;
 mod source;
 mod sparse;
 mod strings;
+mod table;
 mod text;
 mod transposed;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 pub use batch::Batch;
 pub use dense::Kind;
 use left_out::LeftOut;
 pub use left_out::Note;
 pub use matrix::Matrix;
-use matrix::Stack;
 pub(crate) use matrix::with_view;
 pub use options::Options;
 pub use roles::Wanted;
-use roles::{Choice, Names};
+use shard::Shard;
 pub use shard::numbered;
-use shard::{Column, Content, Rows, Selection, Shard};
 use source::Source;
 pub use strings::Strings;
-use transposed::Transposed;
-use wgpca::Missing;
-
-/// The files, as one table.
-pub struct Table {
-    parts: Vec<Part>,
-    /// `None` if the features are simply all the columns of a file without names.
-    pub feature_names: Option<Vec<String>>,
-    /// The columns that are carried along: the ids if there are any, and then the labels.
-    pub text_names: Vec<String>,
-    pub has_ids: bool,
-    /// What is left out whatever is read.
-    notes: Vec<Note>,
-    has_many_files: bool,
-}
-
-struct Part {
-    file: String,
-    shard: Box<dyn Shard>,
-    selection: Selection,
-    /// The rows that the latest pass left out.
-    notes: Vec<Note>,
-}
-
-/// What a pass over the table is for.
-#[derive(Clone, Copy)]
-pub enum Pass {
-    /// It needs only the features, and notes the rows that this way with missing values drops.
-    Fit(Missing),
-    /// It may need the ids and labels too.
-    Apply { with_texts: bool },
-}
-
-impl Table {
-    /// Only if `is_read_again` may there be a second pass.
-    pub fn open(options: &Options, wanted: Option<Wanted<'_>>, is_read_again: bool) -> Result<Self> {
-        let mut table = Self {
-            parts: Vec::new(),
-            feature_names: None,
-            text_names: Vec::new(),
-            has_ids: false,
-            notes: Vec::new(),
-            has_many_files: options.files.len() > 1,
-        };
-        for path in &options.files {
-            let file = file_name(path);
-            table.add(path, options, wanted, is_read_again).context(file)?;
-        }
-        if table.parts.is_empty() {
-            bail!("{}: it has no rows of numbers", file_name(&options.files[0]));
-        }
-        Ok(table)
-    }
-
-    fn add(
-        &mut self,
-        path: &Path,
-        options: &Options,
-        wanted: Option<Wanted<'_>>,
-        is_read_again: bool,
-    ) -> Result<()> {
-        let (mut shard, is_turned) = open_shard(path, options, is_read_again)?;
-        let (file, mut roles, mut notes) = (file_name(path), options.roles.clone(), Vec::new());
-        if options.transpose && !is_turned && !shard.columns().is_empty() {
-            let (before, transposed);
-            (before, roles) = roles.partition(shard.columns());
-            (transposed, notes) = Transposed::new(shard, &before)?;
-            shard = Box::new(transposed);
-        }
-        if shard.columns().is_empty() {
-            self.notes.push(Note { what: file, reason: "it has no rows of numbers" });
-            return Ok(());
-        }
-        let selection = match self.parts.first() {
-            Some(first) if first.is_continued_by(shard.columns()) => first.selection.clone(),
-            Some(_) => {
-                let wanted = Wanted { count: self.columns(), names: self.feature_names.as_deref() };
-                let choice = roles.choose(shard.columns(), Some(wanted))?;
-                notes.extend(choice.notes);
-                Selection { texts: self.same_texts(shard.columns(), &choice.selection)?, ..choice.selection }
-            }
-            None => {
-                let (columns, choice) = (shard.columns(), roles.choose(shard.columns(), wanted)?);
-                let Choice { selection, has_ids, .. } = choice;
-                let titles = |indices: &[usize]| indices.iter().map(|&at| columns[at].title(at)).collect();
-                let has_names = selection.features.len() < columns.len() || has_names(columns);
-                self.feature_names = has_names.then(|| titles(&selection.features));
-                (self.text_names, self.has_ids) = (titles(&selection.texts), has_ids);
-                notes.extend(choice.notes);
-                selection
-            }
-        };
-        let notes = notes.into_iter().map(|note| self.in_file(&file, note)).collect::<Vec<_>>();
-        self.notes.extend(notes);
-        self.parts.push(Part { file, shard, selection, notes: Vec::new() });
-        Ok(())
-    }
-
-    /// A later file's columns for the first one's ids and labels.
-    fn same_texts(&self, columns: &[Column], selection: &Selection) -> Result<Vec<usize>> {
-        let names = Names::new(columns);
-        let find = |name: &String| {
-            let column = names.get(name).filter(|column| !selection.features.contains(column));
-            column.with_context(|| format!("it lacks `{name}`, which {} has", self.parts[0].file))
-        };
-        self.text_names.iter().map(find).collect()
-    }
-
-    /// How many features there are.
-    pub fn columns(&self) -> usize {
-        self.parts[0].selection.features.len()
-    }
-
-    pub fn feature_name(&self, feature: usize) -> String {
-        self.feature_names.as_ref().map_or_else(|| numbered(feature), |names| names[feature].clone())
-    }
-
-    /// A guess, which is infinite for a pipe that has not ended.
-    pub fn expected_rows(&self) -> f64 {
-        self.parts.iter().map(|part| part.shard.expected_rows()).sum()
-    }
-
-    pub fn is_sparse(&self) -> bool {
-        self.parts.iter().all(|part| part.shard.is_sparse())
-    }
-
-    /// Whether any of the features come in f64. Then all do.
-    pub fn is_double(&self) -> bool {
-        self.parts.iter().any(|part| part.shard.is_double(&part.selection))
-    }
-
-    /// The columns, and the rows of the latest pass, that are no part of the analysis.
-    pub fn left_out(&self) -> Vec<Note> {
-        let of_rows = self
-            .parts
-            .iter()
-            .flat_map(|part| part.notes.iter().map(|note| self.in_file(&part.file, note.clone())));
-        self.notes.iter().cloned().chain(of_rows).collect()
-    }
-
-    fn in_file(&self, file: &str, note: Note) -> Note {
-        if self.has_many_files { Note { what: format!("{} of {file}", note.what), ..note } } else { note }
-    }
-
-    pub fn for_each_batch(
-        &mut self,
-        pass: Pass,
-        mut visit: impl FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let is_double = self.is_double();
-        for part in &mut self.parts {
-            let (selection, mut dropped, mut is_file_at_fault) =
-                (part.selection(pass), LeftOut::default(), true);
-            let outcome = part.shard.read(&selection, &mut |rows| {
-                note_dropped(&rows, pass, &mut dropped);
-                visit(&part.batch(rows, is_double)).inspect_err(|_| is_file_at_fault = false)
-            });
-            let skipped =
-                if is_file_at_fault { outcome.with_context(|| part.file.clone())? } else { outcome? };
-            part.notes = skipped.notes(part.shard.unit()).chain(dropped.notes(part.shard.unit())).collect();
-        }
-        Ok(())
-    }
-
-    /// The table as one batch, if it is a single file whose features are at hand.
-    pub fn in_place(&mut self, missing: Missing) -> Result<Option<Batch<'_>>> {
-        let ([part], pass) = (&mut self.parts[..], Pass::Fit(missing)) else { return Ok(None) };
-        let Some(rows) = part.shard.whole(&part.selection(pass)).transpose()? else { return Ok(None) };
-        let mut dropped = LeftOut::default();
-        note_dropped(&rows, pass, &mut dropped);
-        part.notes = dropped.notes(part.shard.unit()).collect();
-        Ok(Some(part.batch(rows, false)))
-    }
-
-    /// A copy of all the features in memory.
-    pub fn load(&mut self, missing: Missing, mut advance: impl FnMut(usize)) -> Result<Matrix> {
-        let mut stack = Stack::new(self.is_sparse());
-        self.for_each_batch(Pass::Fit(missing), |batch| {
-            advance(batch.rows());
-            batch.check(missing)?;
-            stack.push(&batch.features)
-        })?;
-        stack.finish(self.columns())
-    }
-}
-
-impl Part {
-    /// Whether these are the same columns again, perhaps without the header, as `split` leaves them.
-    fn is_continued_by(&self, columns: &[Column]) -> bool {
-        let ours = self.shard.columns();
-        let is_alike = |(ours, theirs): (&Column, &Column)| {
-            let gains_numbers =
-                matches!((ours.content, theirs.content), (Content::Unused(_), Content::Numbers));
-            (theirs.name.is_none() || theirs.name == ours.name) && !gains_numbers
-        };
-        ours.len() == columns.len() && ours.iter().zip(columns).all(is_alike)
-    }
-
-    fn selection(&self, pass: Pass) -> Selection {
-        match pass {
-            Pass::Apply { with_texts: true } => self.selection.clone(),
-            _ => Selection { features: self.selection.features.clone(), texts: Vec::new() },
-        }
-    }
-
-    fn batch(&self, rows: Rows, is_double: bool) -> Batch<'_> {
-        let Rows { features, texts, positions } = rows;
-        let features = match features {
-            Matrix::Dense(dense) if is_double && dense.kind != Kind::F64 => {
-                Matrix::Dense(dense.select(&Vec::from_iter(0..dense.columns)))
-            }
-            features => features,
-        };
-        Batch {
-            features,
-            texts,
-            positions,
-            file: &self.file,
-            shard: &*self.shard,
-            selection: &self.selection,
-        }
-    }
-}
-
-fn note_dropped(rows: &Rows, pass: Pass, dropped: &mut LeftOut) {
-    if let Pass::Fit(Missing::Drop) = pass {
-        for (row, ..) in rows.features.find(f64::is_nan) {
-            dropped.add(rows.positions.get(row), "missing values");
-        }
-    }
-}
-
-fn has_names(columns: &[Column]) -> bool {
-    columns.iter().any(|column| column.name.is_some())
-}
+pub use table::{Pass, Table};
 
 pub fn file_name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{
     Note,
-    shard::{Column, Content, Selection, numbered},
+    shard::{Column, Content, Selection, has_names, numbered},
 };
 
 /// What the user said of the columns.
@@ -164,7 +164,7 @@ impl<'a> Names<'a> {
                 .is_some_and(|at| *name == numbered(at))
         };
         let wants_names = wanted.names.is_some_and(|names| !names.iter().all(is_numbered));
-        let has_names = self.columns.iter().any(|column| column.name.is_some());
+        let has_names = has_names(self.columns);
         if !(wants_names && has_names) && numeric.len() == wanted.count {
             return Ok(numeric);
         }

@@ -76,6 +76,10 @@ impl Column {
     }
 }
 
+pub fn has_names(columns: &[Column]) -> bool {
+    columns.iter().any(|column| column.name.is_some())
+}
+
 pub fn numbered(index: usize) -> String {
     format!("column {}", index + 1)
 }

@@ -4,12 +4,13 @@ use std::{
     fs::{self, File},
     io::{self, Seek, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, Once, PoisonError},
 };
 
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 use wgpca::Replacement;
+
+use super::interrupt::unfinished;
 
 /// Opens the outputs of one command.
 pub struct Outputs {
@@ -80,21 +81,6 @@ fn resolved(path: &Path) -> io::Result<PathBuf> {
         (Some(parent), Some(name)) => Ok(fs::canonicalize(parent)?.join(name)),
         _ => Err(error),
     })
-}
-
-/// The temporary files that an interrupt removes.
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-    static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| {
-        // Without a handler the earlier files are just as safe, and only a temporary one stays.
-        _ = ctrlc::set_handler(|| {
-            let paths = unfinished();
-            paths.iter().for_each(|path| _ = fs::remove_file(path));
-            std::process::exit(130)
-        });
-    });
-    PATHS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn is_stdout(path: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 mod files;
 mod grid;
+mod interrupt;
 mod pictures;
 mod progress;
 mod report;

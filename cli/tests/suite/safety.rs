@@ -99,11 +99,11 @@ fn shell(folder: &Folder, script: &str) -> std::process::Output {
 #[cfg(unix)]
 fn an_interrupt_leaves_nothing_behind() {
     let folder = with_model();
-    for signal in ["INT", "TERM"] {
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
         let mut child = in_mid_write(&folder);
         let _open = child.stdin.take();
         shell(&folder, &format!("kill -{signal} {}", child.id()));
-        assert_eq!(child.wait().unwrap().code(), Some(130));
+        assert_eq!(std::os::unix::process::ExitStatusExt::signal(&child.wait().unwrap()), Some(signal));
         assert_untouched(&folder);
     }
 }

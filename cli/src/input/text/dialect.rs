@@ -76,7 +76,8 @@ fn merit(text: &[u8], delimiter: u8) -> u64 {
         widths.values().map(|&(digits, has_header)| digits as u64 * if has_header { 3 } else { 2 }).max();
     // Spaces also occur within labels and dates, so they must win clearly.
     let weight = if delimiter == SPACES { 3 } else { 5 };
-    (best.unwrap_or(0) * weight << 20) / judged.max(1) as u64
+    // For each megabyte, since some delimiters are judged on more text than others.
+    ((best.unwrap_or(0) * weight) << 20) / judged.max(1) as u64
 }
 
 /// The mark that the numbers can be read with. `1,234` alone could be either.
