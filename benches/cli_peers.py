@@ -182,7 +182,8 @@ def run(name: str, job: Job, source: Path, binary: str, has_peers: bool) -> None
     ours, theirs = (source.with_name(stem + job.output) for stem in ("ours", "theirs"))
     flag = "--report" if job.output == ".html" else "--scores"
     seconds, heap = measure([binary, "fit", str(source), "-k", "10", flag, str(ours)])
-    row = f"| {name} | {source.stat().st_size / 1e6:,.1f} MB | {seconds:.3f} s | {heap / 1e6:.0f} MB |"
+    size = source.stat().st_size
+    row = f"| {name} | {size / 1e6:,.1f} MB | {seconds:.3f} s | {heap / 1e6:.0f} MB |"
     if not has_peers:
         print(row, flush=True)
     for peer, (read, write) in job.peers.items() if has_peers else ():
