@@ -1,8 +1,8 @@
-"""Times each feature of the Python package beside the peer that a user would otherwise pick.
+"""Times each feature from Rust, Python and the command, beside the peer that one would pick.
 
     python benches/feature_peers.py [--only TEXT] [--size small|large] [--scale FACTOR] [--alone]
 
-It needs a release build of wgpca, and pandas, polars, statsmodels and matplotlib.
+It needs a release build of the package, and pandas, polars, statsmodels and matplotlib.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import ctypes
 import io
 import itertools
 import pickle
+import subprocess
 import sys
 import tempfile
 import time
@@ -28,7 +29,7 @@ import scipy.sparse
 import scipy.stats
 import statsmodels.multivariate.pca
 from matplotlib.figure import Figure
-from peers import best_time
+from peers import CARGO_BENCH, MANIFEST, best_time
 from sklearn import decomposition
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -42,6 +43,7 @@ SIZES = {"small": (700, 23, 4), "large": (300_000, 171, 12)}
 # The rows, columns, components and density.
 SPARSE_SIZES = {"small": (700, 400, 4, 0.03), "large": (60_000, 9_000, 30, 0.01)}
 CHECKED_ROWS = 100
+COMMAND = MANIFEST.parent / "target" / "release" / "wgpca"
 
 
 class Race(NamedTuple):
@@ -51,6 +53,8 @@ class Race(NamedTuple):
     peer_name: str
     ours: Callable[[], Array]
     peer: Callable[[], Array]
+    # The arguments of the `wgpca` command, and the array to put in its file `x.npy`.
+    command: tuple[str, Array] | None = None
 
 
 @dataclass
@@ -84,7 +88,28 @@ class Bench:
 
     def like_for_like(self, job: str, x: Array, keep: Any = None, **options: Any) -> Race:
         ours, peer = self.ours(keep, **options), self.peer(keep, **options)
-        return Race(job, "PCA", partial(fit_transform, ours, x), partial(fit_transform, peer, x))
+        race = Race(job, "PCA", partial(fit_transform, ours, x), partial(fit_transform, peer, x))
+        flags = f"--scores out.npy {'--whiten' if ours.whiten else ''}"
+        return race._replace(command=self.fit(x, flags, keep)) if type(x) is np.ndarray else race
+
+    def fit(self, x: Array, flags: str = "", keep: Any = None) -> tuple[str, Array]:
+        return f"fit x.npy -k {keep or self.k} --scaling center {flags}", x
+
+    @cached_property
+    def rust_seconds(self) -> dict[str, float]:
+        self.x.tofile(self.directory / "x.f32")
+        job = ["features", str(self.directory / "x.f32"), *map(str, (*self.x.shape, self.k))]
+        command = [*CARGO_BENCH, f"--backend={self.backend}", *job]
+        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        lines = (line.split("\t") for line in printed.splitlines())
+        return {name: float(seconds) for name, seconds in lines}
+
+    def command_seconds(self, arguments: str, x: Array) -> float:
+        """Of the whole process."""
+        np.save(self.directory / "x.npy", x)
+        command = [str(COMMAND), *arguments.split()]
+        run = partial(subprocess.run, command, cwd=self.directory, check=True, capture_output=True)
+        return best_time(run)[0]
 
 
 def fit_transform(model: Any, x: Array, **arguments: Any) -> Array:
@@ -102,8 +127,8 @@ def kinds_of_input(bench: Bench) -> Iterator[Race]:
     yield bench.like_for_like("i64", (16 * x).astype("i8"))
     yield bench.like_for_like("pandas", pd.DataFrame(x).add_prefix("c"))
     yield bench.like_for_like("Polars", pl.DataFrame(x))
-    np.save(bench.directory / "x.npy", x)
-    yield bench.like_for_like("memory-mapped .npy", np.load(bench.directory / "x.npy", mmap_mode="r"))
+    np.save(mapped := bench.directory / "mapped.npy", x)
+    yield bench.like_for_like("memory-mapped .npy", np.load(mapped, mmap_mode="r"))
     yield bench.like_for_like("transposed, so wide", np.ascontiguousarray(x.T))
 
 
@@ -116,6 +141,7 @@ def options(bench: Bench) -> Iterator[Race]:
         "StandardScaler + PCA",
         partial(fit_transform, bench.ours(scaling="standardize"), x),
         partial(fit_transform, make_pipeline(StandardScaler(), bench.peer()), x),
+        (f"fit x.npy -k {bench.k} --scores out.npy", x),
     )
     yield Race(
         "standardize alone",
@@ -154,20 +180,31 @@ def missing_values(bench: Bench) -> Iterator[Race]:
         "a mask + PCA",
         partial(ours, "drop"),
         lambda: bench.peer().fit(holed[~np.isnan(holed).any(1)]).explained_variance_,
+        bench.fit(holed, "--missing drop"),
     )
     yield Race(
         "fit with 0.2% missing, mean",
         "SimpleImputer + PCA",
         partial(ours, "mean"),
         lambda: imputing.fit(holed)[-1].explained_variance_,
+        bench.fit(holed, "--missing mean"),
     )
-    yield Race("fit with 0.2% missing, em", "statsmodels", partial(ours, "em"), by_em)
+    yield Race(
+        "fit with 0.2% missing, em",
+        "statsmodels",
+        partial(ours, "em"),
+        by_em,
+        bench.fit(holed, "--missing em"),
+    )
+    filling = bench.ours(missing="mean").fit(holed)
+    filling.save(bench.directory / "filling")
     # The peer fills in means, which is less work than our least squares.
     yield Race(
         "transform with 0.2% missing",
         "SimpleImputer + PCA",
-        partial(discard, bench.ours(missing="mean").fit(holed).transform, holed),
+        partial(discard, filling.transform, holed),
         partial(discard, imputing.fit(holed).transform, holed),
+        ("transform filling x.npy -o out.npy", holed),
     )
 
 
@@ -198,6 +235,7 @@ def rules_for_k(bench: Bench) -> Iterator[Race]:
             "PCA",
             partial(count, bench.ours(keep)),
             partial(count, bench.peer(keep)),
+            bench.fit(x, keep=keep),
         )
     by_hand: dict[str, Callable[[Array], Array]] = {
         "kaiser": np.mean,
@@ -210,6 +248,7 @@ def rules_for_k(bench: Bench) -> Iterator[Race]:
             "PCA + NumPy",
             partial(count, bench.ours(rule)),
             partial(above, threshold),
+            bench.fit(x, keep=rule),
         )
 
 
@@ -248,8 +287,11 @@ def batches(bench: Bench) -> Iterator[Race]:
         return model.explained_variance_
 
     incremental = partial(decomposition.IncrementalPCA, bench.k)
-    for rows, x in [(10_000, bench.x), (100, bench.x[:30_000]), (1, bench.x[:3_000])]:
-        job = f"partial_fit of {len(x):,} rows, by {rows:,}"
+    for job, rows, x in [
+        ("batches of 10000 rows", 10_000, bench.x),
+        ("batches of 100 rows", 100, bench.x),
+        ("700 single rows", 1, bench.x[:700]),
+    ]:
         yield Race(
             job,
             "IncrementalPCA",
@@ -268,7 +310,9 @@ def batches(bench: Bench) -> Iterator[Race]:
 
 def fitted_models(bench: Bench) -> Iterator[Race]:
     x, ours, peer = bench.x, bench.ours().fit(bench.x), bench.peer().fit(bench.x)
-    scores = ours.transform(x)
+    scores, mine, theirs = ours.transform(x), bench.directory / "ours", bench.directory / "peer"
+    ours.save(mine)
+    joblib.dump(peer, theirs)
 
     def first_rows(model: Any, method: str, given: Array) -> Array:
         return np.abs(getattr(model, method)(given)[:CHECKED_ROWS])
@@ -276,14 +320,15 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
     for job, method, given in [
         ("transform", "transform", x),
         ("transform of one row", "transform", x[:1]),
-        ("inverse_transform", "inverse_transform", scores),
-        ("score_samples", "score_samples", x),
+        ("inverse transform", "inverse_transform", scores),
+        ("log-likelihoods", "score_samples", x),
     ]:
         yield Race(
             job,
             "PCA",
             partial(first_rows, ours, method, given),
             partial(first_rows, peer, method, given),
+            ("transform ours x.npy -o out.npy", given) if method == "transform" else None,
         )
 
     def t2_and_q() -> Array:
@@ -296,17 +341,28 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
         errors = x - peer.inverse_transform(peer.transform(x))
         return np.einsum("ij,ij->i", errors, errors)
 
-    yield Race("T² and Q", "NumPy", lambda: ours.row_statistics(x), t2_and_q)
     yield Race(
-        "reconstruct", "PCA + NumPy", lambda: ours.reconstruct(x).squared_errors, squared_errors
+        "T² and Q",
+        "NumPy",
+        lambda: ours.row_statistics(x),
+        t2_and_q,
+        ("check ours x.npy -o out.npy", x),
+    )
+    yield Race(
+        "reconstruct",
+        "PCA + NumPy",
+        lambda: ours.reconstruct(x).squared_errors,
+        squared_errors,
+        ("reconstruct ours x.npy -o out.npy", x),
     )
 
-    mine, theirs = bench.directory / "ours", bench.directory / "peer"
-    ours.save(mine)
-    joblib.dump(peer, theirs)
     yield Race("save", "joblib", lambda: ours.save(mine), partial(discard, joblib.dump, peer, theirs))
     yield Race(
-        "load", "joblib", lambda: wgpca.PCA.load(mine).mean_, lambda: joblib.load(theirs).mean_
+        "load",
+        "joblib",
+        lambda: wgpca.PCA.load(mine).mean_,
+        lambda: joblib.load(theirs).mean_,
+        ("info ours", x[:1]),
     )
     yield Race(
         "pickle and unpickle",
@@ -349,11 +405,13 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 10 else f"{value:.0f}"
 
 
-def row(race: Race, size: str, alone: bool) -> list[str]:
+def row(race: Race, bench: Bench, alone: bool) -> list[str]:
     seconds, memory, answer = measure(race.ours)
-    cells = [race.job, size, figure(seconds * 1e3), f"{memory:.0f}"]
+    cells = [race.job, bench.size, figure(seconds * 1e3), f"{memory:.0f}"]
     if alone:
         return cells
+    others = bench.rust_seconds.get(race.job), race.command and bench.command_seconds(*race.command)
+    cells += [figure(other * 1e3) if other else "" for other in others]
     peer_seconds, peer_memory, expected = measure(race.peer)
     cells += [race.peer_name, figure(peer_seconds * 1e3), f"{peer_memory:.0f}"]
     difference = (
@@ -369,13 +427,20 @@ def main() -> None:
     )
     parser.add_argument("--size", choices=SIZES)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
-    parser.add_argument("--backend", default="auto")
-    parser.add_argument("--alone", action="store_true", help="leaves the peers out")
+    parser.add_argument("--backend", default="cpu", help="for Python and Rust")
+    parser.add_argument("--alone", action="store_true", help="times only the package")
     args = parser.parse_args()
+    if not args.alone:
+        build = ["cargo", "build", "-q", "--release", "-p", "wgpca-cli"]
+        subprocess.run(build, cwd=MANIFEST.parent, check=True)
     warnings.simplefilter("ignore", FutureWarning)
 
-    header = ["Job", "Size", "wgpca, ms", "MB"]
-    header += [] if args.alone else ["Peer", "ms", "MB", "Ratio", "Largest difference"]
+    header = ["Job", "Size", "Python, ms", "MB"]
+    header += (
+        []
+        if args.alone
+        else ["Rust, ms", "Command, ms", "Peer", "ms", "MB", "Over Python", "Largest difference"]
+    )
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
     groups = [group for group in GROUPS if args.only == group.__name__]
     for size in [args.size] if args.size else SIZES:
@@ -383,7 +448,7 @@ def main() -> None:
             bench = Bench(size, args.scale, args.backend, Path(directory))
             for race in itertools.chain.from_iterable(group(bench) for group in groups or GROUPS):
                 if groups or args.only in race.job:
-                    print("|", " | ".join(row(race, size, args.alone)), "|", flush=True)
+                    print("|", " | ".join(row(race, bench, args.alone)), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -75,3 +75,8 @@ impl Workload {
         DMatrix::from_row_slice(self.rows, self.columns, values).data.into()
     }
 }
+
+/// The f32 values that a Python script wrote.
+pub fn read(path: &std::path::Path) -> std::io::Result<Vec<f32>> {
+    Ok(bytemuck::pod_collect_to_vec(&std::fs::read(path)?))
+}

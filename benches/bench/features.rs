@@ -1,84 +1,138 @@
-//! Each feature beyond the plain job, on one table.
+//! The Rust side of `benches/feature_peers.py`: its jobs, on its data, under its names.
 
-use std::ops::ControlFlow;
+use std::path::Path;
 
-use wgpca::{Keep, Layout, Missing, Model, Pca, Sparse, View, Weighted};
-
-use crate::{
-    Failure, Settings,
-    data::WORKLOADS,
-    timing::{ms, seconds},
+use wgpca::{
+    Element, Keep, Layout, Missing, Model, Pca, Result, Scaling, Sparse, Stream, View, Weighted, f16,
 };
 
-pub fn streamed(pca: &Pca, values: &[f32], columns: usize, batch_rows: usize) -> wgpca::Result<Model> {
-    let mut stream = pca.stream(columns)?;
-    for batch in values.chunks(batch_rows * columns) {
-        stream.push(&View::row_major(batch, batch.len() / columns, columns)?)?;
-    }
-    stream.finish()
+use crate::{Failure, data::Workload, timing::seconds};
+
+/// Prints each job's name and seconds, with a tab between.
+fn time<R>(name: &str, mut job: impl FnMut() -> Result<R>) {
+    println!("{name}\t{}", seconds(|| job().expect("the job is valid")));
 }
 
-pub fn run(settings: &Settings) -> Result<(), Failure> {
-    let table = WORKLOADS[2].scaled(settings.scale);
-    let (values, mut rng) = (table.generate(), fastrand::Rng::with_seed(1));
-    let holed: Vec<f32> =
-        values.iter().map(|&value| if rng.f32() < 1e-3 { f32::NAN } else { value }).collect();
-    let weights: Vec<f64> = (0..table.rows).map(|_| 2.0 * rng.f64()).collect();
-    let (x, holed) = (table.view(&values, Layout::RowMajor), table.view(&holed, Layout::RowMajor));
+struct Bench<'a> {
+    table: Workload,
+    values: &'a [f32],
+    x: View<'a, f32>,
+    pca: Pca,
+    with: &'a dyn Fn(Keep) -> Pca,
+}
 
-    for &backend in &settings.backends {
-        println!("| On {}, {backend} | ms | Over the plain fit |\n|---|---|---|", table.label());
-        let with = |keep: Keep| Pca::new(keep).backend(backend);
-        let pca = with(table.k.into());
-        let ((model, scores), plain) = (pca.fit_transform(&x)?, seconds(|| pca.fit(&x)));
-        let time = |name: &str, job: &dyn Fn() -> wgpca::Result<()>| {
-            let seconds = seconds(|| job().expect("the job is valid"));
-            println!("| {name} | {} | {:.2}× |", ms(seconds), seconds / plain);
-        };
-        println!("| fit | {} | |", ms(plain));
-        for rows in [100_000, 10_000, 1_000, 100, 1] {
-            time(&format!("stream, batches of {rows}"), &|| {
-                streamed(&pca, &values, table.columns, rows).map(drop)
-            });
-        }
-        time("fit with weights", &|| pca.fit(&Weighted::new(&x, &weights)?).map(drop));
-        time("fit with a progress callback", &|| {
-            pca.clone().progress(|_| ControlFlow::Continue(())).fit(&x).map(drop)
-        });
-        for missing in [Missing::Drop, Missing::Mean, Missing::Em] {
-            time(&format!("fit with 0.1% missing, {missing}"), &|| {
-                pca.clone().missing(missing).fit(&holed).map(drop)
-            });
-        }
-        let filling = pca.clone().missing(Missing::Mean).fit(&x)?;
-        time("transform with 0.1% missing", &|| filling.transform(&holed).map(drop));
-        for keep in [Keep::Variance(0.9), Keep::Mle, Keep::Kaiser, Keep::Parallel { seed: 1 }, Keep::Denoise]
-        {
-            time(&format!("fit keeping {keep:?}"), &|| with(keep).fit(&x).map(drop));
-        }
-        time("standardize", &|| pca.standardize(&x).map(drop));
-        time("inverse transform", &|| model.inverse_transform(&scores).map(drop));
-        time("T² and Q", &|| model.row_statistics(&x).map(drop));
-        time("log-likelihoods", &|| model.log_likelihoods(&x).map(drop));
-        time("reconstruct", &|| model.reconstruct(&x).map(drop));
-        time("model to bytes and back", &|| Model::from_bytes(&model.to_bytes()?).map(drop));
-        let mut stream = pca.stream(table.columns)?;
-        stream.push(&x)?;
-        let saved = stream.to_bytes()?;
-        time("load and merge two streams", &|| {
-            pca.stream_from_bytes(&saved)?.merge(&mut pca.stream_from_bytes(&saved)?)
-        });
+pub fn run(backend: wgpca::Backend, path: &Path, table: Workload) -> Result<(), Failure> {
+    let (values, with) =
+        (crate::data::read(path)?, |keep| Pca::new(keep).scaling(Scaling::Center).backend(backend));
+    let x = table.view(&values, Layout::RowMajor);
+    let bench = Bench { table, values: &values, x, pca: with(table.k.into()), with: &with };
+    bench.kinds_of_input();
+    bench.options();
+    bench.missing_values()?;
+    bench.sparse_input()?;
+    bench.batches()?;
+    Ok(bench.fitted_models(&path.with_extension("safetensors"))?)
+}
+
+impl Bench<'_> {
+    fn kinds_of_input(&self) {
+        let Self { table, pca, .. } = self;
+        self.converted("f32", |value| value);
+        self.converted("f64", f64::from);
+        self.converted("f16", f16::from_f32);
+        self.converted("u8", |value| (16.0 * value + 100.0) as u8);
+        let (by_columns, wide) = (
+            table.to_column_major(self.values),
+            Workload { rows: table.columns, columns: table.rows, ..*table },
+        );
+        time("column-major", || pca.fit_transform(&table.view(&by_columns, Layout::ColumnMajor)));
+        time("transposed, so wide", || pca.fit_transform(&wide.view(&by_columns, Layout::RowMajor)));
     }
 
-    let stored = (0..values.len()).filter(|_| rng.f32() < 0.05).collect::<Vec<_>>();
-    let starts: Vec<usize> =
-        (0..=table.rows).map(|row| stored.partition_point(|&at| at < row * table.columns)).collect();
-    let (indices, kept): (Vec<usize>, Vec<f32>) =
-        stored.iter().map(|&at| (at % table.columns, values[at])).unzip();
-    let sparse = Sparse::csr(table.rows, table.columns, &starts, &indices, &kept)?;
-    println!(
-        "| fit and transform of 5% of the values, as CSR | {} | |",
-        ms(seconds(|| Pca::new(table.k).fit_transform(&sparse)))
-    );
-    Ok(())
+    fn converted<E: Element>(&self, name: &str, convert: impl Fn(f32) -> E) {
+        let values: Vec<E> = self.values.iter().map(|&value| convert(value)).collect();
+        time(name, || self.pca.fit_transform(&self.table.view(&values, Layout::RowMajor)));
+    }
+
+    fn options(&self) {
+        let (Self { x, pca, with, .. }, mut rng) = (self, fastrand::Rng::with_seed(1));
+        let standardizing = pca.clone().scaling(Scaling::Standardize);
+        let weights: Vec<f64> = (0..self.table.rows).map(|_| 2.0 * rng.f64()).collect();
+        time("whitening", || pca.clone().whiten(true).fit_transform(x));
+        time("all components", || with(Keep::All).fit_transform(x));
+        time("standardized", || standardizing.fit_transform(x));
+        time("standardize alone", || standardizing.standardize(x));
+        time("weights", || pca.fit_transform(&Weighted::new(x, &weights)?));
+        for rule in ["0.9", "mle", "kaiser", "parallel", "denoise"] {
+            time(&format!("fit by {rule}"), || with(rule.parse()?).fit(x));
+        }
+    }
+
+    fn missing_values(&self) -> Result<()> {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let holed: Vec<f32> =
+            self.values.iter().map(|&value| if rng.f32() < 0.002 { f32::NAN } else { value }).collect();
+        let (holed, with) =
+            (self.table.view(&holed, Layout::RowMajor), |missing| self.pca.clone().missing(missing));
+        for missing in [Missing::Drop, Missing::Mean, Missing::Em] {
+            time(&format!("fit with 0.2% missing, {missing}"), || with(missing).fit(&holed));
+        }
+        let model = with(Missing::Mean).fit(&holed)?;
+        time("transform with 0.2% missing", || model.transform(&holed));
+        Ok(())
+    }
+
+    fn sparse_input(&self) -> Result<()> {
+        let (Workload { rows, columns, .. }, mut rng) = (self.table, fastrand::Rng::with_seed(3));
+        let stored: Vec<usize> = (0..self.values.len()).filter(|_| rng.f32() < 0.05).collect();
+        let starts: Vec<usize> =
+            (0..=rows).map(|row| stored.partition_point(|&at| at < row * columns)).collect();
+        let (indices, values): (Vec<usize>, Vec<f32>) =
+            stored.iter().map(|&at| (at % columns, self.values[at])).unzip();
+        let (x, pca) = (
+            Sparse::csr(rows, columns, &starts, &indices, &values)?,
+            self.pca.clone().backend(wgpca::Backend::Auto),
+        );
+        time("CSR of 5% of the values", || pca.fit_transform(&x));
+        Ok(())
+    }
+
+    fn batches(&self) -> Result<()> {
+        let columns = self.table.columns;
+        let streamed = |values: &[f32], rows: usize| -> Result<Stream> {
+            let mut stream = self.pca.stream(columns)?;
+            for batch in values.chunks(rows * columns) {
+                stream.push(&View::row_major(batch, batch.len() / columns, columns)?)?;
+            }
+            Ok(stream)
+        };
+        for rows in [10_000, 100] {
+            time(&format!("batches of {rows} rows"), || streamed(self.values, rows)?.finish());
+        }
+        let (first, second) = self.values.split_at(self.table.rows / 2 * columns);
+        let mut halves = [streamed(first, usize::MAX / columns)?, streamed(second, usize::MAX / columns)?];
+        time("merge two halves", || {
+            let mut total = self.pca.stream(columns)?;
+            halves.iter_mut().try_for_each(|half| total.merge(half))?;
+            total.finish()
+        });
+        Ok(())
+    }
+
+    fn fitted_models(&self, path: &Path) -> Result<()> {
+        let ((model, scores), x, columns) = (self.pca.fit_transform(&self.x)?, &self.x, self.table.columns);
+        time("transform", || model.transform(x));
+        time("transform of one row", || {
+            model.transform(&View::row_major(&self.values[..columns], 1, columns)?)
+        });
+        time("inverse transform", || model.inverse_transform(&scores));
+        time("log-likelihoods", || model.log_likelihoods(x));
+        time("T² and Q", || model.row_statistics(x));
+        time("reconstruct", || model.reconstruct(x));
+        time("save", || model.save(path));
+        time("load", || Model::load(path));
+        #[cfg(feature = "plot")]
+        time("plot of scores", || Ok(wgpca::plot::Scatter::new(&model, &model.transform(x)?)?.to_svg()));
+        Ok(())
+    }
 }

@@ -59,13 +59,15 @@ fn main() -> Result<(), Failure> {
         ["eigensolver"] => jobs::eigensolver(&settings),
         ["large"] => jobs::large(&settings),
         ["row"] => println!("{:.3} µs for one row, from 384 to 64", jobs::one_row() * 1e6),
-        ["features"] => features::run(&settings)?,
-        ["peer-features", directory] => peer::features(directory.as_ref())?,
         ["memory"] => memory::run(&settings),
         #[cfg(feature = "gpu")]
         ["sweep"] => gpu::sweep(&settings)?,
-        ["peer", path, rows, columns, k] => {
-            peer::run(&settings, path, data::workload("", rows.parse()?, columns.parse()?, k.parse()?))?
+        [script @ ("peer" | "features"), path, rows, columns, k] => {
+            let workload = data::workload("", rows.parse()?, columns.parse()?, k.parse()?);
+            match script {
+                "peer" => peer::run(&settings, path, workload)?,
+                _ => features::run(settings.backends[0], path.as_ref(), workload)?,
+            }
         }
         _ => return Err(format!("unknown command {words:?}; see docs/performance.md").into()),
     }
