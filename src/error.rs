@@ -55,8 +55,8 @@ pub enum Error {
     )]
     TooLarge { order: usize },
 
-    #[error("not enough memory for a {rows}×{columns} matrix")]
-    OutOfMemory { rows: usize, columns: usize },
+    #[error("not enough memory: the next step needs {} MB more", bytes.div_ceil(1_000_000))]
+    OutOfMemory { bytes: usize },
 
     #[error("column {column} (counting from 0) has no observed value")]
     NothingObserved { column: usize },

@@ -51,13 +51,13 @@ fn fit_once<'a>(options: &Options, data: Dataset<'a>, plan: Plan) -> Result<(Mod
         (data.shape(), data.sample(), data.weights.as_deref(), &data.monitor);
     let mut solve = |plan: Plan, arithmetic| {
         job.run(arithmetic, |engine| {
-            Fit { options, sample, arithmetic: engine.arithmetic(), monitor }
+            Fit { options, sample, arithmetic: engine.arithmetic(), accuracy: arithmetic, monitor }
                 .solve(plan, &Rows { engine, shape, weights })
         })
     };
     let mut solution = solve(plan, plan.work.arithmetic)?;
     if solution.needs_redo(options) {
-        solution = solve(Plan { route: solution.route, accuracy: Arithmetic::F64, ..plan }, Arithmetic::F64)?;
+        solution = solve(Plan { route: solution.route, ..plan }, Arithmetic::F64)?;
     }
     // The values that fill holes would have to move with any further rows.
     let has_fills = data.holes.is_some() && options.missing != Missing::Drop;

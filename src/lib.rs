@@ -34,6 +34,7 @@ mod plan;
 #[cfg(feature = "plot")]
 pub mod plot;
 mod progress;
+#[doc(hidden)]
 pub mod reference;
 mod routes;
 mod spectrum;

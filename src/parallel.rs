@@ -67,6 +67,11 @@ pub fn thread_count() -> NonZeroUsize {
     CURRENT.with_borrow(|threads| threads.as_ref().map(Threads::count)).unwrap_or_else(of_rayon)
 }
 
+/// A pool that nothing else shares, within the same limit on threads and at most this large.
+pub fn own_pool(most: usize) -> Option<ThreadPool> {
+    ThreadPoolBuilder::new().num_threads(most.min(thread_count().get())).build().ok()
+}
+
 /// Runs `job` where rayon would use the right threads, and tells it whether it may call rayon.
 fn share<R: Send>(is_worth_it: bool, job: impl FnOnce(bool) -> R + Send) -> R {
     if !is_worth_it {

@@ -6,11 +6,7 @@ use nalgebra::DMatrix;
 
 use crate::{
     Backend, Input, Keep, Missing, Model, Output, Precision, Progress, Result, Scaling, Score,
-    data::{Writable, zeros},
-    dataset::Dataset,
-    fit::fit,
-    options::Options,
-    progress::Callback,
+    data::Writable, dataset::Dataset, fit::fit, memory::zeros, options::Options, progress::Callback,
 };
 
 /// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`].

@@ -39,8 +39,6 @@ pub(crate) fn check_fit(columns: usize, sample: Sample, options: &Options) -> Re
 pub(crate) struct Plan {
     pub route: Route,
     pub work: Work,
-    /// Which column of the accuracy contract applies.
-    pub accuracy: Arithmetic,
     /// The vectors that the matrix-free route multiplies at once.
     pub block: usize,
     /// The most that it may multiply: as many as cost what the square matrix would, where that is
@@ -75,7 +73,7 @@ pub(crate) fn fit(
     let route = if is_matrix_free { Route::MatrixFree } else { square_route(shape)? };
     let work = Work::fit(shape, kind, route, options);
     let work = if with_scores { work.then_project(shape, expected_count(shape, options.keep)) } else { work };
-    Ok(Plan { route, work, accuracy: work.arithmetic, block, budget })
+    Ok(Plan { route, work, block, budget })
 }
 
 /// The route through the smaller square matrix.

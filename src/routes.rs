@@ -47,6 +47,8 @@ pub(crate) struct Fit<'a> {
     pub sample: Sample,
     /// That of the products.
     pub arithmetic: Arithmetic,
+    /// Which column of the accuracy contract applies.
+    pub accuracy: Arithmetic,
     pub monitor: &'a Monitor,
 }
 
@@ -159,6 +161,7 @@ impl Fit<'_> {
             shared_q: 0.0,
             whole_spectrum: self.options.whole_spectrum,
             arithmetic: self.arithmetic,
+            accuracy: self.accuracy,
         }
     }
 

@@ -10,10 +10,11 @@ use nalgebra::DMatrix;
 use crate::{
     Error, Input, Missing, Model, Output, Pca, Result, Route, Score,
     backend::{Job, Place},
-    data::{Arithmetic, Destination, as_faer, as_faer_mut, square_zeros, zeros},
+    data::{Arithmetic, Destination, as_faer, as_faer_mut},
     dataset::{Dataset, Sample},
     error::check_len,
     features::{self, Feature, features},
+    memory::{square_zeros, zeros},
     missing::check_observed,
     moments::{Column, Mean, Moments, Summary},
     plan::{self, Work},
@@ -115,8 +116,9 @@ impl Pca {
             covariance[(i, j)] * (sample.weight - 1.0)
         });
         let monitor = &Monitor::without_data(options.progress.as_ref());
-        let solution = Fit { options, sample, arithmetic: Arithmetic::F64, monitor }
-            .by_covariance(&Moments { summary, comoments })?;
+        let solution =
+            Fit { options, sample, arithmetic: Arithmetic::F64, accuracy: Arithmetic::F64, monitor }
+                .by_covariance(&Moments { summary, comoments })?;
         Ok(Model::new(solution, options.clone(), Place::Cpu { because: None }))
     }
 }

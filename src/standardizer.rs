@@ -55,7 +55,7 @@ impl Standardizer {
         let prescale = power_of_two(self.gain).clamp(1.0 / T::LARGEST_SCALE, T::LARGEST_SCALE);
         let anchor = self.mean.anchor * prescale;
         let high = T::from_f64(anchor);
-        let low = (anchor - high.widen::<f64>()) + self.mean.offset * prescale;
+        let low = (anchor - high.to_real::<f64>()) + self.mean.offset * prescale;
         Terms {
             prescale: T::from_f64(prescale),
             high,

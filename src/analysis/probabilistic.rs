@@ -8,7 +8,8 @@ use nalgebra::DMatrix;
 
 use crate::{
     Error, Input, Model, Result,
-    data::{as_faer, as_faer_mut, zeros},
+    data::{as_faer, as_faer_mut},
+    memory::zeros,
     plan,
     spectrum::{fill_symmetric, product},
     standardizer::reciprocal,

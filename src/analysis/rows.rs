@@ -14,9 +14,10 @@ use crate::{
         Engine,
         cpu::{Cpu, simd::vectorized},
     },
-    data::{Destination, Real, Source, as_faer_mut, steps, with_float, zeros},
+    data::{Destination, Real, Source, as_faer_mut, steps, with_float},
     dataset::Dataset,
     features::Feature,
+    memory::zeros,
     parallel::try_for_each,
     standardizer::Standardizer,
 };
@@ -45,12 +46,12 @@ fn sum_of_squares<T: Real>(values: &[T], factors: &[f64]) -> f64 {
     let mut sums = [0.0; 16];
     for (values, factors) in values.iter().zip(factors) {
         for i in 0..16 {
-            sums[i] += (values[i].widen::<f64>() * factors[i]).powi(2);
+            sums[i] += (values[i].to_real::<f64>() * factors[i]).powi(2);
         }
     }
     let mut last = 0.0;
     for (value, factor) in last_values.iter().zip(last_factors) {
-        last += (value.widen::<f64>() * factor).powi(2);
+        last += (value.to_real::<f64>() * factor).powi(2);
     }
     for half in [8, 4, 2, 1] {
         for i in 0..half {
@@ -218,13 +219,13 @@ impl<T: Real + ComplexField> Walk<'_, T> {
             } else {
                 holes.iter().for_each(|&column| residual[column] = T::default());
                 for ((unwhitened, score), unit) in unwhitened.iter_mut().zip(scores).zip(&self.score_units) {
-                    *unwhitened = score.widen::<f64>() * unit;
+                    *unwhitened = score.to_real::<f64>() * unit;
                 }
                 let row = Row {
                     scores: &unwhitened,
                     t2: sum_of_squares(&scores[..unwhitened.len()], &self.whitening),
                     q: sum_of_squares(residual, self.residual_units),
-                    residual: &|column| residual[column].widen(),
+                    residual: &|column| residual[column].to_real(),
                 };
                 (self.statistic)(&row, &mut row_results);
             }

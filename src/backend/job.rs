@@ -1,6 +1,6 @@
 //! One call's data on the machine that the plan chose, with the CPU to fall back on.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
 
 use super::{
     Engine,
@@ -12,10 +12,9 @@ use crate::{
     data::{Arithmetic, Source},
     dataset::Dataset,
     options::Options,
+    parallel::thread_count,
     plan::{self, GpuSpeed, Work},
 };
-
-static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Where a job ran.
 #[derive(Clone, Debug, PartialEq)]
@@ -120,13 +119,18 @@ impl<'a> Job<'a> {
 fn gpu_worth_using(named: Option<&Gpu>, work: Work) -> Result<Gpu, Cow<'static, str>> {
     const CPU_IS_FASTER: Cow<'_, str> = Cow::Borrowed("the CPU is expected to be faster for this job");
     let is_started = named.is_some() || Gpu::is_shared_started();
-    if named.is_none() && !plan::gpu_wins(work, GpuSpeed::DISCRETE, is_started, *CORES) {
+    // Counting the threads may start them, so first see whether the job is too small even beside one.
+    let wins = |speed| {
+        plan::gpu_wins(work, speed, is_started, 1)
+            && plan::gpu_wins(work, speed, is_started, thread_count().get())
+    };
+    if named.is_none() && !wins(GpuSpeed::DISCRETE) {
         return Err(CPU_IS_FASTER);
     }
     let gpu = named.cloned().map_or_else(Gpu::shared, Ok).map_err(|error| error.to_string())?;
     match gpu.speed() {
         None => Err("the only adapter is a software one".into()),
-        Some(speed) if plan::gpu_wins(work, speed, is_started, *CORES) => Ok(gpu),
+        Some(speed) if wins(speed) => Ok(gpu),
         Some(_) => Err(CPU_IS_FASTER),
     }
 }

@@ -62,7 +62,7 @@ impl Cells<'_> {
     }
 
     pub fn get(self, row: usize, column: usize) -> f64 {
-        with_matrix!(self, matrix => matrix[(row, column)].widen())
+        with_matrix!(self, matrix => matrix[(row, column)].to_real())
     }
 
     /// The error for the first NaN or infinity, if there is one.
@@ -138,7 +138,7 @@ impl<'a> CellsMut<'a> {
     }
 
     pub fn set(&mut self, row: usize, column: usize, value: f64) {
-        with_matrix_mut!(self, matrix => matrix[(row, column)] = value.widen());
+        with_matrix_mut!(self, matrix => matrix[(row, column)] = value.to_real());
     }
 
     /// Copies `values` in, or fails if one of them is not finite in the output's type.
@@ -156,7 +156,7 @@ fn convert<T: Stored, O: Real>(mut from: MatRef<'_, T>, mut to: MatMut<'_, O>) -
     }
     let mut finite = true;
     let mut put = |from: &T, to: &mut O| {
-        *to = from.widen();
+        *to = from.to_real();
         finite &= to.is_finite();
     };
     for row in 0..from.nrows() {

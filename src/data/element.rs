@@ -102,7 +102,7 @@ pub(crate) use with_element;
 pub trait Stored: Pod + Send + Sync {
     const KIND: Kind;
     fn erase(matrix: MatRef<'_, Self>) -> Cells<'_>;
-    fn widen<T: Real>(self) -> T;
+    fn to_real<T: Real>(self) -> T;
 }
 
 /// The private half of [`Float`].
@@ -130,7 +130,7 @@ macro_rules! element {
             }
 
             #[inline(always)]
-            fn widen<T: Real>(self) -> T {
+            fn to_real<T: Real>(self) -> T {
                 let $value = self;
                 $widen
             }

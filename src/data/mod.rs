@@ -15,7 +15,7 @@ use std::ops::Range;
 pub use any::AnyInput;
 pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
-pub use matrices::{as_faer, as_faer_mut, square_zeros, zeros};
+pub use matrices::{as_faer, as_faer_mut};
 pub use owned::Owned;
 pub use sparse::{Compressed, Sparse, SparseIndex};
 pub use table::Table;

@@ -3,7 +3,7 @@
 use faer::{MatMut, MatRef};
 
 use super::{Arithmetic, Cells, CellsMut, Kind, Real, Shape, Stored, with_element, with_float};
-use crate::{Error, Result};
+use crate::{Result, memory::zeroed};
 
 /// Packed values, row after row or column after column.
 #[derive(Debug)]
@@ -17,14 +17,8 @@ pub struct Owned {
 
 impl Owned {
     pub fn zeros(kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
-        let Shape { rows, columns } = shape;
-        let words = bytemuck::try_zeroed_vec((rows * columns * kind.bytes()).div_ceil(8));
-        Ok(Self {
-            words: words.map_err(|()| Error::OutOfMemory { rows, columns })?,
-            kind,
-            shape,
-            is_column_major,
-        })
+        let words = zeroed((shape.rows * shape.columns * kind.bytes()).div_ceil(8))?;
+        Ok(Self { words, kind, shape, is_column_major })
     }
 
     pub fn cells(&self) -> Cells<'_> {

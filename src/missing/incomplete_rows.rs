@@ -87,7 +87,7 @@ impl<'a> IncompleteRows<'a> {
         }
         let weights = self.components.as_slice().chunks_exact(rank).zip(self.features);
         with_matrix!(cells, matrix => for (value, (weights, feature)) in matrix.row(row).iter().zip(weights) {
-            let z = feature.standardized(value.widen());
+            let z = feature.standardized(value.to_real());
             if !z.is_nan() {
                 b.as_mut_slice().iter_mut().zip(weights).for_each(|(b, weight)| *b += z * weight);
             }

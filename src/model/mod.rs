@@ -267,7 +267,9 @@ impl Model {
     /// The mean variance of the min(n, d) − k discarded components, or 0 if there are none.
     pub fn noise_variance(&self) -> f64 {
         let discarded: f64 = match self.spectrum() {
-            Some(spectrum) => spectrum[self.n_components()..].iter().sum(),
+            Some(spectrum) => {
+                spectrum[self.n_components()..].iter().fold(0.0, |sum, variance| sum + variance)
+            }
             None => {
                 let (total, kept) = (self.total_variance(), self.explained_variance().iter().sum::<f64>());
                 if total - kept > ROUNDING_OF_A_TOTAL * total { total - kept } else { 0.0 }

@@ -9,9 +9,10 @@ use super::Model;
 use crate::{
     Error, Input, Missing, Output, Precision, Result, Score,
     backend::{AffineMap, Job},
-    data::{Arithmetic, Destination, Kind, Source, zeros},
+    data::{Arithmetic, Destination, Kind, Source},
     dataset::Dataset,
     features::Feature,
+    memory::{check_room, zeros},
     missing::IncompleteRows,
     plan::Work,
     progress::Monitor,
@@ -114,6 +115,7 @@ impl Model {
         let holes = job.data.holes.clone();
         let least_squares = match (&holes, job.data.source()) {
             (Some(holes), Source::Host(cells)) if missing != Missing::Drop => {
+                check_room(3 * holes.rows().count() * self.n_components())?;
                 let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
                 IncompleteRows::projecting(self).map(cells, holes, |_, scores| {
                     factors

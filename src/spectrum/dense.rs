@@ -11,9 +11,9 @@ use nalgebra::{DMatrix, SymmetricEigen};
 use super::Eigenpairs;
 use crate::{
     Error, Result,
-    data::{as_faer, square_zeros},
-    memory::check_room,
-    parallel::thread_count,
+    data::as_faer,
+    memory::{check_room, square_zeros},
+    parallel::own_pool,
 };
 
 const LARGEST_FOR_NALGEBRA: usize = 48;
@@ -72,9 +72,10 @@ fn run_faer(
     let mut params: Spec<SelfAdjointEvdParams, f64> = Spec::default();
     params.recursion_threshold = if by_qr { usize::MAX } else { 16 };
     let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
-    let scratch = MemBuffer::try_new(self_adjoint_evd_scratch::<f64>(order, wanted, par, params));
-    let (mut scratch, mut values) =
-        (scratch.map_err(|_| Error::OutOfMemory { rows: order, columns: order })?, Diag::zeros(order));
+    let needed = self_adjoint_evd_scratch::<f64>(order, wanted, par, params);
+    let mut scratch =
+        MemBuffer::try_new(needed).map_err(|_| Error::OutOfMemory { bytes: needed.size_bytes() })?;
+    let mut values = Diag::zeros(order);
     self_adjoint_evd(matrix, values.as_mut(), vectors, par, MemStack::new(&mut scratch), params)
         .map_err(|_| Error::NoConvergence)?;
     Ok(values.column_vector().iter().copied().collect())
@@ -88,8 +89,4 @@ fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Eigenpairs {
         vectors: Mat::from_fn(order.len(), order.len(), |i, j| vectors[(i, order[j])]),
         residuals: vec![0.0; order.len()],
     }
-}
-
-fn own_pool(most: usize) -> Option<rayon::ThreadPool> {
-    rayon::ThreadPoolBuilder::new().num_threads(most.min(thread_count().get())).build().ok()
 }

@@ -17,8 +17,8 @@ use krylov::{Krylov, Tolerance};
 
 use crate::{
     Error, Keep, Result,
-    data::{Arithmetic, square_zeros},
-    memory::check_room,
+    data::Arithmetic,
+    memory::{check_room, square_zeros},
     parallel::for_each,
     plan::{MOST_MATRIX_FREE, Plan},
     standardizer::power_of_two,
@@ -40,6 +40,7 @@ pub(crate) struct Problem<'a> {
     pub shared_q: f64,
     /// The arithmetic that formed the matrix.
     pub arithmetic: Arithmetic,
+    pub accuracy: Arithmetic,
 }
 
 pub(crate) struct Spectrum {
@@ -102,7 +103,7 @@ impl Problem<'_> {
             }))
         };
         let single = Tolerance { of_largest: 2e-6, of_own: 2e-4, ..Tolerance::DOUBLE };
-        let tolerance = match (self.arithmetic, plan.accuracy) {
+        let tolerance = match (self.arithmetic, self.accuracy) {
             (Arithmetic::F32, _) => Tolerance { attainable: 3e-7, ..single },
             (_, Arithmetic::F32) => single,
             _ => Tolerance::DOUBLE,
@@ -172,7 +173,7 @@ impl Posed<'_> {
         if self.problem.whole_spectrum || order < SMALLEST_FOR_KRYLOV {
             return Ok(None);
         }
-        let tolerance = match self.problem.arithmetic {
+        let tolerance = match self.problem.accuracy {
             Arithmetic::F32 => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
             Arithmetic::F64 => Tolerance::DOUBLE,
         };

@@ -8,8 +8,9 @@ use super::{Stream, partial::Partial, reduce::LARGEST_VALUE};
 use crate::{
     Pca, Result,
     backend::Place,
-    data::{Arithmetic, square_zeros},
+    data::Arithmetic,
     file::{self, Tensors, require, vector},
+    memory::square_zeros,
     moments::{Column, Mean, Moments, Summary},
 };
 

@@ -182,7 +182,8 @@ impl Stream {
         let sample = Sample { rows: total.rows, weight: total.moments.summary.weight };
         plan::check_fit(self.columns, sample, options)?;
         let monitor = &Monitor::without_data(options.progress.as_ref());
-        Fit { options, sample, arithmetic: total.arithmetic, monitor }.by_covariance(&*total.settled()?)
+        Fit { options, sample, arithmetic: total.arithmetic, accuracy: total.arithmetic, monitor }
+            .by_covariance(&*total.settled()?)
     }
 
     fn gather(&mut self, batch: Cells<'_>, weights: Option<&[f64]>) -> Result<()> {

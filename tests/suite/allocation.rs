@@ -5,11 +5,11 @@ use std::{
     cell::Cell,
 };
 
-use wgpca::{Backend, Error, Keep, Model, Pca, Result, Sparse, View, ViewMut};
+use wgpca::{Backend, Error, Keep, Missing, Model, Pca, Result, Sparse, View, ViewMut};
 
 use crate::{
     Machine,
-    generate::{correlated, single},
+    generate::{correlated, single, with_holes},
 };
 
 tests![one_row_allocates_nothing, a_memory_cap_gives_the_answer_or_an_error];
@@ -93,6 +93,8 @@ fn a_memory_cap_gives_the_answer_or_an_error(machine: &Machine) {
     }
     assert_survives_any_cap(|| machine.pca(Keep::Variance(0.6)).fit(&tall));
     assert_survives_any_cap(|| machine.pca(4).fit_batches(600, |stream| stream.push(&tall)));
+    let holed = with_holes(&correlated(40_000, 20, 3), 0.3);
+    assert_survives_any_cap(|| Ok(machine.pca(2).missing(Missing::Mean).fit_transform(&holed)?.0));
 
     let (n, d) = (30_000, 20_000);
     let (starts, columns): (Vec<_>, Vec<_>) = ((0..=n).collect(), (0..n).map(|row| row % d).collect());

@@ -56,15 +56,15 @@ pub fn summarize<T: Real>(panel: &mut Panel<T>, weights: Option<&[f64]>) -> Summ
     let mut columns = Vec::with_capacity(panel.lanes());
     for lanes in steps(0..panel.lanes(), STRIP) {
         let strip = panel.strip(lanes.start);
-        let anchors = strip[anchor_row].0.map(T::widen::<f64>);
+        let anchors = strip[anchor_row].0.map(T::to_real::<f64>);
         let (sums, (min, max)) = vectorized!(simd => (
             sum_deviations(strip, weights, &anchors, #[inline(always)] |_, deviation| deviation),
             extremes(simd, strip),
         ));
         columns.extend((0..lanes.len()).map(|lane| Column {
             mean: Mean::new(anchors[lane], sums[lane] / weight),
-            min: min.0[lane].widen(),
-            max: max.0[lane].widen(),
+            min: min.0[lane].to_real(),
+            max: max.0[lane].to_real(),
         }));
     }
     Summary { weight, columns }
@@ -100,7 +100,7 @@ fn sum_deviations<T: Real>(
         let mut run_sums = [0.0; STRIP];
         for (line, weight) in strip[run].iter().zip(weights) {
             for lane in 0..STRIP {
-                run_sums[lane] += weight * term(lane, line.0[lane].widen::<f64>() - anchors[lane]);
+                run_sums[lane] += weight * term(lane, line.0[lane].to_real::<f64>() - anchors[lane]);
             }
         }
         for lane in 0..STRIP {

@@ -18,8 +18,8 @@ use super::{
 use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
-    data::{Real, Shape, Table, square_zeros, steps},
-    memory::check_room,
+    data::{Real, Shape, Table, steps},
+    memory::{check_room, square_zeros},
     moments::{Moments, Summary},
     parallel::{for_each, thread_count, tree_reduce},
     progress::Monitor,

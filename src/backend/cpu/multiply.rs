@@ -130,7 +130,7 @@ impl<T: Real> Tile<'_, T> {
                 let mut updated = [0.0; STRIP];
                 for lane in 0..width {
                     updated[lane] =
-                        sums[lane] + values[lane].widen::<f64>() * (row_factor * lane_factors[lane]);
+                        sums[lane] + values[lane].to_real::<f64>() * (row_factor * lane_factors[lane]);
                 }
                 sums.copy_from_slice(&updated[..width]);
             }

@@ -65,7 +65,7 @@ impl<T: Real> PackedMap<T> {
                 total += *chain;
             }
             for (sum, value) in sums.iter_mut().zip(total.as_slice()) {
-                *sum += value.widen::<f64>();
+                *sum += value.to_real::<f64>();
             }
         }
     }
@@ -88,11 +88,11 @@ fn add_to_chains<S: Simd, T: Real>(
 fn standardize<E: Stored, W: Real, T: Real>(row: MatRef<'_, E>, terms: &[Terms<W>], z: &mut [T]) {
     match row_slice(row, 0) {
         Some(values) => vectorized!(_ => for ((z, value), terms) in z.iter_mut().zip(values).zip(terms) {
-            *z = terms.apply(value.widen()).widen();
+            *z = terms.apply(value.to_real()).to_real();
         }),
         None => {
             for ((z, value), terms) in z.iter_mut().zip(row.row(0).iter()).zip(terms) {
-                *z = terms.apply(value.widen()).widen();
+                *z = terms.apply(value.to_real()).to_real();
             }
         }
     }

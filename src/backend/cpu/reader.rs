@@ -64,7 +64,7 @@ impl<'a, E: Stored> Reader<'a, E> {
             Some(values) => self.read_lines(values, lines, pitch),
             None => {
                 for (column, value) in self.source.row(row).iter().enumerate() {
-                    lines[column / STRIP * pitch].0[column % STRIP] = value.widen();
+                    lines[column / STRIP * pitch].0[column % STRIP] = value.to_real();
                 }
             }
         }
@@ -89,6 +89,6 @@ impl<'a, E: Stored> Reader<'a, E> {
 #[inline(always)]
 pub fn widen<E: Stored, T: Real>(from: &[E], to: &mut [T]) {
     for (from, to) in from.iter().zip(to) {
-        *to = from.widen();
+        *to = from.to_real();
     }
 }

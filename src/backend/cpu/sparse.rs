@@ -177,7 +177,7 @@ fn visit(x: &Compressed<'_>, mut visit: impl FnMut(usize, usize, f64)) {
 #[inline(always)]
 fn widen_line(x: &Compressed<'_>, line: usize, values: &mut Vec<f64>) {
     values.clear();
-    with_matrix!(x.values, all => values.extend(row_slice(all, 0).unwrap_or_default()[x.line(line)].iter().map(|value| value.widen::<f64>())));
+    with_matrix!(x.values, all => values.extend(row_slice(all, 0).unwrap_or_default()[x.line(line)].iter().map(|value| value.to_real::<f64>())));
 }
 
 /// Columns are summed a value at a time, so the rounding errors are carried along.

@@ -142,7 +142,8 @@ fn decode<T: Real>(records: &[[[T; 4]; FIELDS]], (weight, largest): (f64, f64), 
     stats.summary.weight = weight;
     for (j, (column, centred_squares)) in stats.summary.columns.iter_mut().zip(&mut stats.squares).enumerate()
     {
-        let [scale, anchor, sum, squares, min, max] = records[j / 4].map(|field| field[j % 4].widen::<f64>());
+        let [scale, anchor, sum, squares, min, max] =
+            records[j / 4].map(|field| field[j % 4].to_real::<f64>());
         let (offset, unit) = (sum * largest / weight, scale.recip());
         *column = Column { mean: Mean::new(anchor * unit, offset * unit), min, max };
         *centred_squares = (squares - sum * offset).max(0.0) * largest * unit * unit;

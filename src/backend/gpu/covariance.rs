@@ -19,8 +19,8 @@ use super::{
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Arithmetic, Real, square_zeros, steps, with_float},
-    memory::check_room,
+    data::{Arithmetic, Real, steps, with_float},
+    memory::{check_room, square_zeros},
     parallel::for_each,
 };
 
@@ -139,7 +139,7 @@ impl PendingTriangle {
                         for ((entry, value), of_row) in
                             column.iter_mut().zip(values).zip(&factors[*first_row..])
                         {
-                            *entry = value.widen::<f64>() * (of_row * of_column);
+                            *entry = value.to_real::<f64>() * (of_row * of_column);
                         }
                     }
                 });

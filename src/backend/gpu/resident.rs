@@ -19,8 +19,9 @@ use crate::{
     Element, Float, GpuError, Input, Layout, Output, Result,
     data::{
         Arithmetic, CellsMut, Destination, Kind, Owned, Readable, Shape, Source, Writable, as_faer_mut,
-        with_float, with_matrix, zeros,
+        with_float, with_matrix,
     },
+    memory::zeros,
 };
 
 /// A matrix on a [`Gpu`], with one sample a row. As input it is never uploaded, and as output
@@ -89,7 +90,7 @@ impl<E: Element> GpuMatrix<E> {
         let mut matrix = zeros::<E::Score>(rows, columns)?;
         let downloaded = self.resident.download(0..rows)?;
         let mut to = as_faer_mut(&mut matrix);
-        with_matrix!(downloaded.cells(), from => faer::zip!(&mut to, from).for_each(|faer::unzip!(to, from)| *to = crate::data::Stored::widen(*from)));
+        with_matrix!(downloaded.cells(), from => faer::zip!(&mut to, from).for_each(|faer::unzip!(to, from)| *to = crate::data::Stored::to_real(*from)));
         Ok(matrix)
     }
 }
