@@ -126,6 +126,15 @@ def cupy_contenders() -> Iterator[Contender]:
         yield from on_gpu(name, job, cupy.asarray, cupy.asnumpy, cupy.cuda.runtime.deviceSynchronize)
 
 
+def our_package(backends: list[str]) -> Iterator[Contender]:
+    if find_spec("wgpca"):
+        from wgpca import PCA
+
+        for backend in backends:
+            pca = functools.partial(PCA, scaling="standardize", backend=backend)
+            yield Contender("wgpca from Python", functools.partial(estimators, pca, None), backend)
+
+
 def installed_contenders(torch_device: str) -> Iterator[Contender]:
     yield Contender("NumPy by hand", functools.partial(by_hand, np))
     if find_spec("sklearn"):

@@ -2,7 +2,8 @@
 
     python benches/peers.py [--only NAME] [--scale FACTOR] [--backend cpu|gpu] [--bench BINARY]
 
-It needs NumPy, and uses whichever of scikit-learn, faiss, PyTorch, CuPy and cuML are installed.
+It needs NumPy, and uses whichever of our package, scikit-learn, faiss, PyTorch, CuPy and cuML are
+installed.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from contenders import Array, Contender, installed_contenders
+from contenders import Array, Contender, installed_contenders, our_package
 
 WORKLOADS = {
     "wine-sized": (178, 13, 2),
@@ -142,7 +143,7 @@ def main() -> None:
     args = parser.parse_args()
     bench = [args.bench] if args.bench else [*CARGO_BENCH]
     bench += [f"--backend={backend}" for backend in args.backend]
-    peers = list(installed_contenders(args.torch_device))
+    peers = [*our_package(args.backend or ["cpu"]), *installed_contenders(args.torch_device)]
 
     ratios: dict[str, list[float]] = {}
     disagreements = []
@@ -161,7 +162,7 @@ def main() -> None:
                 f"| {result.variance_error:.0e} | {result.score_error:.0e} |",
                 flush=True,
             )
-            if result.name != "wgpca":
+            if not result.name.startswith("wgpca"):
                 fastest = f"the fastest peer ({result.place})"
                 of_workload[f"{result.name} ({result.place})"] = ratio
                 # TF32 misses the accuracy contract, so it is listed but not ranked.

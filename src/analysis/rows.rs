@@ -4,7 +4,10 @@
 use std::ops::Range;
 
 use faer::{
-    Accum, Mat, MatMut, MatRef, Par, linalg::matmul::matmul, reborrow::ReborrowMut, traits::ComplexField,
+    Accum, Mat, MatMut, MatRef, Par,
+    linalg::matmul::matmul,
+    reborrow::{Reborrow, ReborrowMut},
+    traits::ComplexField,
 };
 use nalgebra::DMatrix;
 
@@ -14,7 +17,7 @@ use crate::{
         Engine,
         cpu::{Cpu, simd::vectorized},
     },
-    data::{Destination, Real, Source, as_faer_mut, steps, with_float},
+    data::{Destination, Real, Source, as_faer_mut, row_slice, steps, with_float},
     dataset::Dataset,
     features::Feature,
     memory::zeros,
@@ -38,27 +41,17 @@ pub(super) struct Row<'a> {
     pub residual: &'a dyn Fn(usize) -> f64,
 }
 
-/// Σ(value·factor)², in independent sums that the compiler can vectorize.
+/// Σ(value·factor)² for each row of a column-major matrix, with a factor for each column.
 #[inline(always)]
-fn sum_of_squares<T: Real>(values: &[T], factors: &[f64]) -> f64 {
-    let ((values, last_values), (factors, last_factors)) =
-        (values.as_chunks::<16>(), factors.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (values, factors) in values.iter().zip(factors) {
-        for i in 0..16 {
-            sums[i] += (values[i].to_real::<f64>() * factors[i]).powi(2);
+fn sums_of_squares<T: Real>(values: MatRef<'_, T>, factors: &[f64]) -> Vec<f64> {
+    let mut sums = vec![0.0; values.nrows()];
+    for (column, factor) in factors.iter().enumerate() {
+        let values = row_slice(values.transpose(), column).expect("a column is contiguous");
+        for (sum, value) in sums.iter_mut().zip(values) {
+            *sum += (value.to_real::<f64>() * factor).powi(2);
         }
     }
-    let mut last = 0.0;
-    for (value, factor) in last_values.iter().zip(last_factors) {
-        last += (value.to_real::<f64>() * factor).powi(2);
-    }
-    for half in [8, 4, 2, 1] {
-        for i in 0..half {
-            sums[i] += sums[i + half];
-        }
-    }
-    sums[0] + last
+    sums
 }
 
 type Statistic<'a> = &'a (dyn Fn(&Row<'_>, &mut [f64]) + Sync);
@@ -66,7 +59,7 @@ type Statistic<'a> = &'a (dyn Fn(&Row<'_>, &mut [f64]) + Sync);
 struct Walk<'a, T> {
     model: &'a Model,
     statistic: Statistic<'a>,
-    /// Takes scores to what they explain of the standardized row, negated: d×rank.
+    /// Takes scores to what they explain of the standardized row, negated: rank×d.
     unexplain: Mat<T>,
     standardizers: Vec<Standardizer>,
     score_units: Vec<f64>,
@@ -111,7 +104,7 @@ impl Model {
         let walk = Walk {
             model: self,
             statistic,
-            unexplain: Mat::from_fn(shape.columns, self.rank(), |j, c| {
+            unexplain: Mat::from_fn(self.rank(), shape.columns, |c, j| {
                 <T as Real>::from_f64(-self.components()[(c, j)] * score_units[c])
             }),
             standardizers: self.features().iter().map(Feature::standardizer).collect(),
@@ -155,13 +148,16 @@ impl Model {
     }
 }
 
+/// Scores and residuals are column-major, so that sums along the rows are vectorized.
 impl<T: Real + ComplexField> Walk<'_, T> {
     fn chunk(&self, data: Dataset<'_>, scores: &mut Vec<T>, mut results: MatMut<'_, f64>) -> Result<()> {
         let (rows, (k, d)) = (data.shape().rows, self.model.components().shape());
         scores.resize(rows * k, T::default());
-        let data = self.model.write_scores(data, by_rows(scores, k))?;
+        let mut scores = MatMut::from_column_major_slice_mut(scores, rows, k);
+        let data = self.model.write_scores(data, Destination::Host(T::erase_mut(scores.rb_mut())))?;
+        let scores = scores.rb().subcols(0, self.unexplain.nrows());
 
-        let block_rows = (VALUES_A_BLOCK / d).max(16);
+        let block_rows = (VALUES_A_BLOCK / d).max(1).next_multiple_of(16);
         let mut tasks = Vec::new();
         for rows in steps(0..rows, BLOCKS_A_TASK * block_rows) {
             let own;
@@ -171,11 +167,12 @@ impl<T: Real + ComplexField> Walk<'_, T> {
         try_for_each(&mut tasks, |(rows, results)| {
             let mut residuals = vec![T::default(); block_rows.min(rows.len()) * d];
             for block in steps(rows.clone(), block_rows) {
-                let (scores, residuals) =
-                    (&scores[block.start * k..block.end * k], &mut residuals[..block.len() * d]);
-                self.find_residuals(&data, block.clone(), scores, residuals)?;
+                let scores = scores.subrows(block.start, block.len());
+                let mut residuals =
+                    MatMut::from_column_major_slice_mut(&mut residuals[..block.len() * d], block.len(), d);
+                self.find_residuals(&data, block.clone(), scores, residuals.rb_mut())?;
                 let results = results.rb_mut().subrows_mut(block.start - rows.start, block.len());
-                vectorized!(_ => self.conclude(&data, block.start, scores, residuals, results));
+                vectorized!(_ => self.conclude(&data, block.start, scores, residuals.rb(), results));
             }
             Ok(())
         })
@@ -185,16 +182,19 @@ impl<T: Real + ComplexField> Walk<'_, T> {
         &self,
         data: &Dataset<'_>,
         rows: Range<usize>,
-        scores: &[T],
-        residuals: &mut [T],
+        scores: MatRef<'_, T>,
+        mut residuals: MatMut<'_, T>,
     ) -> Result<()> {
-        let (n, (k, d)) = (rows.len(), self.model.components().shape());
-        data.monitor.advance(n * d)?;
-        let table = data.table().expect("the chunk is on the host").part(rows, 0..d);
-        Cpu::plain(table, T::ARITHMETIC).standardize(&self.standardizers, by_rows(residuals, d))?;
-        let scores = MatRef::from_column_major_slice(scores, k, n).subrows(0, self.unexplain.ncols());
-        let residuals = MatMut::from_column_major_slice_mut(residuals, d, n);
-        matmul(residuals, Accum::Add, &self.unexplain, scores, T::from_f32(1.0), Par::Seq);
+        data.monitor.advance(rows.len() * residuals.ncols())?;
+        let table = data.table().expect("the chunk is on the host").part(rows.clone(), 0..residuals.ncols());
+        Cpu::plain(table, T::ARITHMETIC)
+            .standardize(&self.standardizers, Destination::Host(T::erase_mut(residuals.rb_mut())))?;
+        matmul(residuals.rb_mut(), Accum::Add, scores, &self.unexplain, T::from_f32(1.0), Par::Seq);
+        if let Some(holes) = &data.holes {
+            for (index, row) in rows.enumerate() {
+                holes.in_row(row).iter().for_each(|&column| residuals[(index, column)] = T::default());
+            }
+        }
         Ok(())
     }
 
@@ -203,43 +203,26 @@ impl<T: Real + ComplexField> Walk<'_, T> {
         &self,
         data: &Dataset<'_>,
         first_row: usize,
-        scores: &[T],
-        residuals: &mut [T],
+        scores: MatRef<'_, T>,
+        residuals: MatRef<'_, T>,
         mut results: MatMut<'_, f64>,
     ) {
-        let (k, d) = self.model.components().shape();
-        let (mut unwhitened, mut row_results) =
-            (vec![0.0; self.unexplain.ncols()], vec![0.0; results.ncols()]);
-        for (index, (residual, scores)) in
-            residuals.chunks_exact_mut(d).zip(scores.chunks_exact(k)).enumerate()
-        {
-            let holes = data.holes.as_ref().map_or(&[][..], |holes| holes.in_row(first_row + index));
-            if holes.len() == d || (!holes.is_empty() && self.model.options.missing == Missing::Drop) {
+        let sums = sums_of_squares(scores, &self.whitening)
+            .into_iter()
+            .zip(sums_of_squares(residuals, self.residual_units));
+        let (mut unwhitened, mut row_results) = (vec![0.0; scores.ncols()], vec![0.0; results.ncols()]);
+        for (index, (t2, q)) in sums.enumerate() {
+            let holes = data.holes.as_ref().map_or(0, |holes| holes.in_row(first_row + index).len());
+            if holes == residuals.ncols() || (holes > 0 && self.model.options.missing == Missing::Drop) {
                 row_results.fill(f64::NAN);
             } else {
-                holes.iter().for_each(|&column| residual[column] = T::default());
-                for ((unwhitened, score), unit) in unwhitened.iter_mut().zip(scores).zip(&self.score_units) {
-                    *unwhitened = score.to_real::<f64>() * unit;
+                for (c, (unwhitened, unit)) in unwhitened.iter_mut().zip(&self.score_units).enumerate() {
+                    *unwhitened = scores[(index, c)].to_real::<f64>() * unit;
                 }
-                let row = Row {
-                    scores: &unwhitened,
-                    t2: sum_of_squares(&scores[..unwhitened.len()], &self.whitening),
-                    q: sum_of_squares(residual, self.residual_units),
-                    residual: &|column| residual[column].to_real(),
-                };
-                (self.statistic)(&row, &mut row_results);
+                let residual = &|column| residuals[(index, column)].to_real();
+                (self.statistic)(&Row { scores: &unwhitened, t2, q, residual }, &mut row_results);
             }
-            results
-                .rb_mut()
-                .row_mut(index)
-                .iter_mut()
-                .zip(&row_results)
-                .for_each(|(result, value)| *result = *value);
+            row_results.iter().enumerate().for_each(|(column, &value)| results[(index, column)] = value);
         }
     }
-}
-
-fn by_rows<T: Real>(values: &mut [T], columns: usize) -> Destination<'_> {
-    let rows = values.len() / columns;
-    Destination::Host(T::erase_mut(MatMut::from_row_major_slice_mut(values, rows, columns)))
 }
