@@ -35,7 +35,15 @@ WORKLOADS = {
 # From Debian's dataset-fashion-mnist. Without it, the images are generated like the rest.
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 MANIFEST = Path(__file__).resolve().parents[1] / "Cargo.toml"
-CARGO_BENCH = ["cargo", "bench", "-q", "--manifest-path", str(MANIFEST), "--bench", "bench", "--"]
+CARGO_BENCH = [
+    "cargo",
+    "bench",
+    "-q",
+    f"--manifest-path={MANIFEST}",
+    "-pwgpca",
+    "--bench=bench",
+    "--",
+]
 CHECKED_ROWS = 100
 CONTRACT = 1e-5
 

@@ -4,7 +4,9 @@
 //! a [`Stream`] takes it in batches.
 //!
 //! ```
-//! let x = wgpca::nalgebra::dmatrix![2.0, 11.0; 10.0, 5.0; -10.0, -5.0; -2.0, -11.0_f32];
+//! use wgpca::nalgebra;
+//!
+//! let x = nalgebra::dmatrix![2.0, 11.0; 10.0, 5.0; -10.0, -5.0; -2.0, -11.0_f32];
 //! let (model, scores) = wgpca::Pca::new(1).fit_transform(&x)?;
 //! assert_eq!(scores.shape(), (4, 1));
 //! assert!(model.explained_variance_ratio()[0] > 0.79);

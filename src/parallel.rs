@@ -18,7 +18,7 @@ use crate::{Result, data::CellsMut};
 /// and only then are the threads started. Clones share them.
 ///
 /// ```
-/// let x = wgpca::nalgebra::dmatrix![2.0, 11.0; 10.0, 5.0; -10.0, -5.0_f32];
+/// let x = nalgebra::dmatrix![2.0, 11.0; 10.0, 5.0; -10.0, -5.0_f32];
 /// let model = wgpca::Threads::new(2.try_into()?).run(|| wgpca::Pca::new(1).fit(&x))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
