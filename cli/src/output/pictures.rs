@@ -10,8 +10,10 @@ use crate::input::Batch;
 
 /// After this many rows, one is kept only if no row of its label lies in the same small square.
 /// Outliers all stay, as they would not in a random sample.
-const ROWS_KEPT_ANYWAY: usize = 10_000;
+const ROWS_KEPT_ANYWAY: u64 = 10_000;
 const SQUARES_A_DEVIATION: f64 = 24.0;
+/// With one component, the rows run up the plot, in this many bands.
+const BANDS: u64 = 256;
 /// Later labels share one name. The plot has far fewer colours than this.
 const MOST_LABELS: usize = 200;
 /// A column with more values than this does not colour the plots unasked.
@@ -42,6 +44,8 @@ pub struct Points<'a> {
     classes: HashMap<Vec<u8>, usize>,
     scores: Vec<f64>,
     labels: Vec<usize>,
+    /// Those that were offered, kept or not.
+    rows: u64,
 }
 
 impl<'a> Points<'a> {
@@ -62,6 +66,7 @@ impl<'a> Points<'a> {
             classes: HashMap::new(),
             scores: Vec::new(),
             labels: Vec::new(),
+            rows: 0,
         }
     }
 
@@ -83,13 +88,14 @@ impl<'a> Points<'a> {
                 continue;
             }
             let class = self.candidates.clone().next().map_or(0, |column| self.class(text(row, column)));
-            let mut square = [0; 2];
+            let mut square = [0, (self.rows * BANDS / self.model.n_samples()) as i32];
+            self.rows += 1;
             for ((place, score), squares) in square.iter_mut().zip(scores.clone()).zip(&self.squares_a_unit) {
                 *place = (score * squares).floor() as i32;
             }
-            // With one component, the row's number is the other axis, so every row is needed.
-            if scores.len() == 1 || self.taken.insert((square, class)) || self.labels.len() < ROWS_KEPT_ANYWAY
-            {
+            // Keeping only the first rows whole would stretch them up a plot of one component.
+            let rank = if scores.len() == 1 { self.model.n_samples() } else { self.rows };
+            if self.taken.insert((square, class)) || rank <= ROWS_KEPT_ANYWAY {
                 self.scores.extend(scores);
                 self.labels.push(class);
             }
@@ -115,10 +121,15 @@ impl<'a> Points<'a> {
         let labels: Vec<&str> = self.labels.iter().map(|&class| &*names[class]).collect();
         let (scatter, features) = (plot::Scatter::new(&plane, &scores)?, feature_names(self.model));
         let scatter = if self.classes.len() > 1 { scatter.labels(&labels)? } else { scatter };
+        // The plot numbers the rows that it is given, which are then not the file's.
+        let is_renumbered = plane.n_components() == 1 && (labels.len() as u64) < self.rows;
+        let titled = |svg: String| {
+            if is_renumbered { svg.replacen(">Row<", ">Drawn rows, in order<", 1) } else { svg }
+        };
         Ok(Pictures {
             scree: plot::scree(self.model),
-            scores: scatter.to_svg(),
-            biplot: scatter.arrows(&features)?.to_svg(),
+            scores: titled(scatter.to_svg()),
+            biplot: titled(scatter.arrows(&features)?.to_svg()),
         })
     }
 }

@@ -70,3 +70,12 @@ fn one_component_and_dropped_rows_are_drawn() {
     folder.printed("fit t.csv -k 1 --missing drop --plots .");
     assert!(svg_texts(&folder.read("scores.svg")).contains(&"Row".into()));
 }
+
+#[test]
+fn one_component_of_many_rows_is_thinned_and_keeps_its_outlier() {
+    let rows: String = (0..30_000).map(|row| format!("usual,{}\n", row % 3)).collect();
+    let folder = Folder::new().with("t.csv", format!("kind,x\n{rows}odd one,9\n"));
+    folder.printed("fit t.csv --plots .");
+    let texts = svg_texts(&folder.read("scores.svg"));
+    assert!(texts.contains(&"Drawn rows, in order".into()) && texts.contains(&"odd one".into()), "{texts:?}");
+}
