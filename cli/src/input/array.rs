@@ -50,14 +50,14 @@ impl Array {
     }
 
     fn text(&self, row: usize, column: usize) -> Vec<u8> {
-        let value = match &self.matrix {
+        let text = match &self.matrix {
             _ if column == self.matrix.columns() => return self.row_names.get(row).to_vec(),
-            Matrix::Dense(dense) => dense.get(row, column),
+            Matrix::Dense(dense) => dense.text(row, column),
             Matrix::Sparse(sparse) => {
-                sparse.row(row).find(|cell| cell.0 == column).map_or(0.0, |cell| cell.1)
+                sparse.row(row).find(|cell| cell.0 == column).map_or(0.0, |cell| cell.1).to_string()
             }
         };
-        value.to_string().into_bytes()
+        text.into_bytes()
     }
 
     fn rows(&self, rows: std::ops::Range<usize>, selection: &Selection) -> Result<Rows> {

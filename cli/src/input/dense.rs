@@ -107,6 +107,17 @@ impl Dense {
         }
     }
 
+    /// With every digit of a long integer, which f64 would round.
+    pub fn text(&self, row: usize, column: usize) -> String {
+        let at = self.offset(row, column);
+        match self.kind {
+            Kind::U64 => u64::from_ne_bytes(self.bytes_at(at)).to_string(),
+            Kind::I64 => i64::from_ne_bytes(self.bytes_at(at)).to_string(),
+            Kind::F32 => f32::from_ne_bytes(self.bytes_at(at)).to_string(),
+            _ => self.get(row, column).to_string(),
+        }
+    }
+
     /// A copy of some columns, in f64.
     pub fn select(&self, columns: &[usize]) -> Self {
         let mut values = vec![0.0; self.rows * columns.len()];

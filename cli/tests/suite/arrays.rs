@@ -161,3 +161,10 @@ fn bad_matrix_market_is_refused() {
         Folder::new().with("x.mtx", COORDINATES.replacen(good, bad, 1)).refuses("fit x.mtx", &[message]);
     }
 }
+
+#[test]
+fn a_long_id_keeps_its_digits() {
+    let file = npy("<i8", &[2, 2], Order::C, [(1_i64 << 60) + 1, 1, (1 << 60) + 2, 4]);
+    let scores = Folder::new().with("t.npy", file).printed("fit t.npy --id 1 --scores -");
+    assert!(scores.contains("\n1152921504606846977,"), "{scores}");
+}
