@@ -42,7 +42,12 @@ pub fn file_name(path: &Path) -> String {
 }
 
 /// The format is told by the first bytes. Also says whether the shard has obeyed `--transpose`.
-fn open_shard(path: &Path, options: &Options, is_read_again: bool) -> Result<(Box<dyn Shard>, bool)> {
+fn open_shard(
+    path: &Path,
+    options: &Options,
+    known: &[String],
+    is_read_again: bool,
+) -> Result<(Box<dyn Shard>, bool)> {
     let mut source = Source::open(path)?;
     let start = source.head(matrix_market::MAGIC.len())?;
     Ok(if start.starts_with(npy::MAGIC) {
@@ -52,6 +57,6 @@ fn open_shard(path: &Path, options: &Options, is_read_again: bool) -> Result<(Bo
     } else if parquet::is_parquet(&start) {
         (Box::new(parquet::Parquet::open(source.map()?, &options.roles)?), false)
     } else {
-        (Box::new(text::Text::open(source, options, is_read_again)?), false)
+        (Box::new(text::Text::open(source, options, known, is_read_again)?), false)
     })
 }

@@ -109,17 +109,29 @@ enum Role {
 impl Role {
     fn of(column: &Column) -> Self {
         let name = column.name.as_deref().unwrap_or_default().to_lowercase();
-        let last_word = name.rsplit([' ', '_']).next().unwrap_or_default();
         match column.content {
             Content::Unused(reason) => Self::Unused(reason),
             Content::RowNames | Content::AddedNames => Self::Id,
-            // The last two are what pandas calls an index with no name.
-            _ if matches!(&*name, "id" | "unnamed: 0" | "__index_level_0__") => Self::Id,
+            // The others are what pandas calls an index with no name.
+            _ if matches!(&*name, "id" | "unnamed: 0" | "unnamed: 0.1" | "__index_level_0__") => Self::Id,
             Content::Text => Self::Label,
-            // Other things' ids, and dates such as 20240131.
-            Content::Numbers if matches!(last_word, "id" | "date" | "datetime" | "timestamp") => Self::Label,
+            Content::Numbers if column.name.as_deref().is_some_and(is_id_or_date) => Self::Label,
             Content::Numbers => Self::Numbers,
         }
+    }
+}
+
+/// Other things' ids, and dates such as 20240131, but not `sales to date` or `days since start date`.
+fn is_id_or_date(name: &str) -> bool {
+    let stem = name.strip_suffix("ID").or_else(|| name.strip_suffix("Id"));
+    let name = name.to_lowercase();
+    let words: Vec<&str> = name.split([' ', '_', '.']).collect();
+    match &words[..] {
+        [.., "id"] => true,
+        [before @ .., "date" | "datetime" | "timestamp"] => {
+            !before.iter().skip(1).any(|word| matches!(*word, "to" | "since" | "until" | "from"))
+        }
+        _ => stem.is_some_and(|stem| stem.ends_with(char::is_lowercase)),
     }
 }
 

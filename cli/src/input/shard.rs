@@ -58,6 +58,10 @@ pub enum Content {
     Unused(&'static str),
 }
 
+impl Content {
+    pub const EMPTY: Self = Self::Unused("it is empty");
+}
+
 impl Column {
     /// Its name, or one from its place.
     pub fn title(&self, index: usize) -> String {

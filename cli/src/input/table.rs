@@ -9,7 +9,7 @@ use super::{
     Batch, Kind, LeftOut, Matrix, Note, Options, Wanted, file_name,
     matrix::Stack,
     numbered, open_shard,
-    roles::{Choice, Names},
+    roles::{Choice, Names, Roles},
     shard::{Column, Content, Rows, Selection, Shard, has_names},
     transposed::Transposed,
 };
@@ -71,12 +71,16 @@ impl Table {
         wanted: Option<Wanted<'_>>,
         is_read_again: bool,
     ) -> Result<()> {
-        let (mut shard, is_turned) = open_shard(path, options, is_read_again)?;
+        // Where the first file has no header, the first that has one names the features.
+        let named = self.parts.iter().find(|part| has_names(part.shard.columns()));
+        let names = named.map(Part::feature_names).or_else(|| self.feature_names.clone());
+        let known = names.as_deref().or_else(|| wanted?.names).filter(|_| !options.transpose);
+        let (mut shard, is_turned) = open_shard(path, options, known.unwrap_or_default(), is_read_again)?;
         let (file, mut roles, mut notes) = (file_name(path), options.roles.clone(), Vec::new());
         if options.transpose && !is_turned && !shard.columns().is_empty() {
             let (before, transposed);
             (before, roles) = roles.partition(shard.columns());
-            (transposed, notes) = Transposed::new(shard, &before)?;
+            (transposed, notes) = Transposed::new(shard, &before, options.totals)?;
             shard = Box::new(transposed);
         }
         if shard.columns().is_empty() {
@@ -85,8 +89,11 @@ impl Table {
         }
         let selection = match self.parts.first() {
             Some(first) if first.is_continued_by(shard.columns()) => first.selection.clone(),
-            Some(_) => {
-                let wanted = Wanted { count: self.columns(), names: self.feature_names.as_deref() };
+            Some(first) => {
+                if wanted.is_none() {
+                    first.refuse_late_features(shard.columns(), &roles)?;
+                }
+                let wanted = Wanted { count: self.columns(), names: names.as_deref() };
                 let choice = roles.choose(shard.columns(), Some(wanted))?;
                 notes.extend(choice.notes);
                 Selection { texts: self.same_texts(shard.columns(), &choice.selection)?, ..choice.selection }
@@ -197,6 +204,29 @@ impl Table {
 }
 
 impl Part {
+    fn feature_names(&self) -> Vec<String> {
+        self.selection.features.iter().map(|&at| self.shard.columns()[at].title(at)).collect()
+    }
+
+    /// A column that is empty here would be lost from a later file, which has these `columns`.
+    fn refuse_late_features(&self, columns: &[Column], roles: &Roles) -> Result<()> {
+        let (ours, names) = (self.shard.columns(), Names::new(self.shard.columns()));
+        let features = roles.choose(columns, None).map(|choice| choice.selection.features);
+        for at in features.unwrap_or_default() {
+            let own = names.get(&columns[at].title(at));
+            if own.is_some_and(|own| {
+                ours[own].content == Content::EMPTY && !self.selection.features.contains(&own)
+            }) {
+                bail!(
+                    "{} has numbers, but is empty in {}; name this file first, or leave the column out with --drop",
+                    columns[at].describe(at),
+                    self.file
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Whether these are the same columns again, perhaps without the header, as `split` leaves them.
     fn is_continued_by(&self, columns: &[Column]) -> bool {
         let ours = self.shard.columns();

@@ -8,6 +8,7 @@ use super::{
     matrix::Stack,
     roles::{Choice, Roles},
     shard::{Column, Rows, Selection, Shard},
+    text::{Label, TOTALS, check_total},
 };
 
 pub struct Transposed {
@@ -20,7 +21,11 @@ pub struct Transposed {
 
 impl Transposed {
     /// The original's ids, or else its first labels, name the features, and its header the samples.
-    pub fn new(original: Box<dyn Shard>, roles: &Roles) -> Result<(Self, Vec<Note>)> {
+    pub fn new(
+        original: Box<dyn Shard>,
+        roles: &Roles,
+        are_totals: Option<bool>,
+    ) -> Result<(Self, Vec<Note>)> {
         let columns = original.columns();
         let Choice { mut selection, mut notes, .. } = roles.choose(columns, None)?;
         selection.texts.truncate(1);
@@ -31,8 +36,32 @@ impl Transposed {
             stack.push(&rows.features)
         })?;
         notes.extend(left_out.notes(original.unit()));
-        let samples = selection.features;
-        let Matrix::Dense(dense) = stack.finish(samples.len())? else { unreachable!("the stack is dense") };
+        let mut samples = selection.features;
+        let Matrix::Dense(mut dense) = stack.finish(samples.len())? else {
+            unreachable!("the stack is dense")
+        };
+
+        let is_total = |&at: &usize| {
+            let name = columns[samples[at]].name.as_deref().unwrap_or_default();
+            are_totals != Some(false) && Label::of(name.as_bytes(), false) == Some(Label::Total)
+        };
+        let (totals, kept): (Vec<usize>, Vec<usize>) = (0..samples.len()).partition(is_total);
+        if !totals.is_empty() && !kept.is_empty() {
+            let sum = |row| kept.iter().map(|&at| dense.get(row, at)).filter(|value| !value.is_nan()).sum();
+            let sums: Vec<f64> = (0..dense.rows).map(sum).collect();
+            for at in totals {
+                let what = columns[samples[at]].describe(samples[at]);
+                if are_totals.is_none() {
+                    check_total(
+                        &what,
+                        &Vec::from_iter((0..dense.rows).map(|row| dense.get(row, at))),
+                        &sums,
+                    )?;
+                }
+                notes.push(Note { what, reason: TOTALS });
+            }
+            (dense, samples) = (dense.select(&kept), kept.iter().map(|&at| samples[at]).collect());
+        }
         let sample_names = samples.iter().filter_map(|&column| columns[column].name.as_ref()).collect();
         let array = Array::new(Matrix::Dense(dense.transposed()))?.with_names(sample_names, &names);
         Ok((Self { array, original, samples, positions }, notes))

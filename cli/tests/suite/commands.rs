@@ -118,6 +118,19 @@ fn shards_are_one_table() {
 }
 
 #[test]
+fn no_column_is_swapped_or_lost_between_shards() {
+    let folder = Folder::new()
+        .with("bare.csv", "1,10\n")
+        .with("ab.csv", "a,b\n2,20\n")
+        .with("ba.csv", "b,a\n30,3\n")
+        .with("early.csv", "a,b\n4,\n6,\n");
+    assert_eq!(folder.json("fit bare.csv ab.csv ba.csv")["mean"], json!([2.0, 20.0]));
+    folder.refuses("fit early.csv ab.csv", &["ab.csv", "`b`", "empty in early.csv", "--drop"]);
+    assert_eq!(folder.json("fit early.csv ab.csv --drop b")["mean"], json!([4.0]));
+    assert_eq!(folder.json("fit ab.csv ba.csv early.csv --missing mean")["mean"], json!([3.75, 25.0]));
+}
+
+#[test]
 fn check_names_the_variable_behind_an_alarm() {
     // So many columns that a plain fit would skip the discarded variances.
     let mut rng = fastrand::Rng::with_seed(1);

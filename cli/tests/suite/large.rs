@@ -70,6 +70,15 @@ fn a_column_that_starts_late_is_a_feature() {
 }
 
 #[test]
+fn an_empty_cell_at_the_end_of_a_window_is_kept() {
+    let rows = (1 << 23) / 10;
+    let text = "1.000000\n\n".repeat(rows + 100) + "3\n";
+    let json =
+        Folder::new().with("t.csv", format!("x\n\n\n\n\n\n\n\n\n{text}")).json("fit t.csv --missing mean");
+    assert_eq!(json["rows"], 8 + 2 * (rows + 100) + 1);
+}
+
+#[test]
 fn a_wide_table_is_fitted_whole() {
     let x = values().rows(0, 40_000).transpose();
     let line = |row: usize| Vec::from_iter(x.row(row).iter().map(f64::to_string)).join(" ") + "\n";

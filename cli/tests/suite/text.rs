@@ -97,7 +97,7 @@ fn a_table_needs_no_header() {
 fn a_header_of_numbers_is_recognized_or_asked_about() {
     assert_eq!(reads_as_sample(format!("0,1,2\n{}", bare()), "")["features"], json!(["0", "1", "2"]));
     reads_as_sample(SAMPLE.replace("name,height,weight,income", ",0,1,2"), "");
-    let years = SAMPLE.replace("height,weight,income", "2021,2022,2023");
+    let years = SAMPLE.replace("name,height,weight,income", "who,2021,2022,2023");
     file(&years).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
     reads_as_sample(&years, "--header yes");
     assert_eq!(file(&years).json("fit t.csv --header no")["rows"], 6);
@@ -105,6 +105,97 @@ fn a_header_of_numbers_is_recognized_or_asked_about() {
     let spectra = "400,402,404,406,408,410\n0.1,0.3,0.2,0.5,0.4,0.6\n0.2,0.1,0.4,0.3,0.7,0.5\n";
     file(spectra).refuses("fit t.csv", &["--header"]);
     file(format!("a,b\n{}", bare())).refuses("fit t.csv", &["line 1 has 2 names", "3 fields"]);
+}
+
+#[test]
+fn a_short_header_of_numbers_is_no_sample() {
+    let headed = |header: &str| SAMPLE.replace("name,height,weight,income", header);
+    for header in ["sample,450,550,850", ",1,2,3", "\"who\",\"20\",\"5\",\"10\""] {
+        reads_as_sample(headed(header), "");
+    }
+    for header in ["who,1990,2000,2019", "who,450,550,850", "who,2,50,1000"] {
+        file(headed(header)).refuses("fit t.csv", &["line 1", "--header yes"]);
+    }
+    let folder = file(headed("who,2,0.5,7"));
+    let scores = folder.printed("fit t.csv --header yes -o m.st --scores -");
+    assert_eq!(folder.printed("transform m.st t.csv"), scores);
+    let counts = file("0,1\n0,1\n1,1\n1,0\n").with("new.csv", "0,1\n1,0\n");
+    counts.printed("fit t.csv --header yes -o m.st");
+    assert_eq!(counts.printed("transform m.st new.csv").lines().count(), 3);
+}
+
+#[test]
+fn a_first_sample_with_words_is_no_line_of_units() {
+    for line in ["Al,n.d.,n.d.,3", "Al,ND,ND,ND", "Al,<0.1,<0.1,<5", "Al,-,-,-", "Al,lost,torn,3"] {
+        file(below_header(line)).refuses("fit t.csv", &["line 2, column 2", "not a number"]);
+    }
+    file(format!("ND,ND,3\n{}", bare())).refuses("fit t.csv", &["line 1, column 1"]);
+    reads_as_sample(below_header("unit,-,kg,EUR"), "");
+    reads_as_sample(below_header(",m,kg,1000"), "");
+    let json = reads_as_sample(below_header(",m,kg,EUR").replace("weight", "height"), "");
+    assert_eq!(json["features"], json!(["height", "height (2)", "income"]));
+}
+
+#[test]
+fn a_column_with_few_numbers_is_no_label() {
+    for (word, rows) in [("Undetermined", 30), ("ND", 3_000)] {
+        let lines: String = (0..rows).map(|row| format!("{},{word}\n", row % 7)).collect();
+        file(format!("a,b\n{lines}1,2.5\n")).refuses("fit t.csv", &["line 2, column 2", word]);
+    }
+    reads_as_sample(bare().replace('\n', "D+00\n").replace("0D", "0.D").replace("7D", "7.D"), "");
+}
+
+#[test]
+fn an_empty_line_in_a_single_column_is_a_missing_value() {
+    for (text, line) in
+        [("x\n1\n\n3\n8\n\n", "line 3"), ("x\n1\n3\n8\n\"\"\n", "line 5"), ("x\n\n1\n3\n8\n", "line 2")]
+    {
+        file(text).refuses("fit t.csv", &[line, "--missing"]);
+        let json = file(text).json("fit t.csv --missing mean");
+        assert_eq!(json!([json["rows"], json["mean"]]), json!([4, [4.0]]));
+    }
+}
+
+#[test]
+fn indexes_and_ids_are_told_from_measurements() {
+    let features = |text: &str| file(text).json("fit t.csv")["features"].clone();
+    assert_eq!(features(",,a,b\n0,0,5,1\n0,1,3,2\n"), json!(["a", "b"]));
+    assert_eq!(features("\"a\" \"b\"\n\"7\" 1 5\n\"2\" 3 4\n"), json!(["a", "b"]));
+    assert_eq!(
+        features("Unnamed: 0.1,SampleID,plot.id,LIPID,sales to date\n0,7,3,1,5\n1,9,4,3,4\n"),
+        json!(["LIPID", "sales to date"])
+    );
+}
+
+#[test]
+fn subtotals_and_totals_above_or_beside_are_no_samples() {
+    reads_as_sample(below_header("World,8.62,351.5,1300647.75"), "");
+    let groups =
+        SAMPLE.replace("Cy", "East Total,3.42,136.75,9100.25\nCy") + "West Total,5.2,214.75,1291547.5\n";
+    reads_as_sample(&groups, "");
+    reads_as_sample(format!("{groups}Grand Total,8.62,351.5,1300647.75\n"), "");
+    file(groups.replace("5.2,214.75", "1,2")).refuses("fit t.csv", &["line 8", "--totals"]);
+    reads_as_sample(SAMPLE.replace("Cy", "Total protein"), "");
+
+    let turned = "gene,a,b,c,Total\nx,1,2,3,6\ny,4,4,1,9\n";
+    assert_eq!(file(turned).json("fit t.csv --transpose")["mean"], json!([2.0, 3.0]));
+    file("gene,a,b,Total\nx,1,2,7\ny,4,4,1\n").refuses("fit t.csv --transpose", &["column 4", "--totals"]);
+}
+
+#[test]
+fn a_footer_takes_no_sample_with_it() {
+    let mean = "Mean,1.724,70.3,260129.55\n";
+    reads_as_sample(SAMPLE.replace("Ed", "Max") + mean, "");
+    reads_as_sample(format!("{SAMPLE}All,8.62,351.5,1300647.75\n{mean}"), "");
+    let unknown = format!("{SAMPLE}{mean}N,5,5,5\n");
+    file(&unknown).refuses("fit t.csv", &["line 7", "--totals"]);
+    reads_as_sample(&unknown, "--totals yes");
+
+    file("grade,p\naverage,1013\ngood,1011\naverage,1014\n").refuses("fit t.csv", &["line 4", "--totals"]);
+    let flags = format!("a,b,c\n1,0,0\n0,1,0\n0,0,1\n{}1,1,0\n", "0,0,0\n".repeat(9));
+    assert_eq!(file(flags).json("fit t.csv")["rows"], 13);
+    let spikes = format!("a,b\n{}5e9,1\n5e9,1\n", "1,2\n".repeat(12));
+    assert_eq!(file(spikes).json("fit t.csv")["rows"], 14);
 }
 
 #[test]

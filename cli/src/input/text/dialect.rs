@@ -23,19 +23,24 @@ pub struct Record {
     pub fields: Strings,
     pub offset: usize,
     pub line: u64,
+    pub starts_with_quote: bool,
+    pub ends_with_quote: bool,
 }
 
 /// A quote that is not closed is passed over here, and reported if it turns out to be in a sample.
 pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
     let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter), 0, 1);
     std::iter::from_fn(move || {
-        let mut record = Record { fields: Strings::default(), offset, line };
+        let mut fields = Strings::default();
         let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
-        let extent = match splitter.split(text, &mut record.fields) {
+        let extent = match splitter.split(text, &mut fields) {
             Ok(extent) => extent,
             Err(Unsplit::Cut) if line > LONGEST_PREAMBLE => return None,
-            Err(_) => splitter.split_line(text, &mut record.fields),
+            Err(_) => splitter.split_line(text, &mut fields),
         };
+        let raw = text[..extent.bytes].trim_ascii();
+        let (starts_with_quote, ends_with_quote) = (raw.starts_with(b"\""), raw.ends_with(b"\""));
+        let record = Record { fields, offset, line, starts_with_quote, ends_with_quote };
         (offset, line) = (offset + extent.bytes, line + extent.lines);
         Some(record)
     })

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use super::{
     dialect::Record,
     layout::{is_comment, is_remark},
-    number::{Cell, Notation},
+    number::{Cell, Notation, is_amount, is_stand_in},
+    numeric_header,
 };
 use crate::input::Strings;
 
@@ -19,7 +20,7 @@ pub struct Body {
     /// The same, up to the last column that has any value.
     pub width: usize,
     numeric: Vec<usize>,
-    /// Whether the first column is text or counts up, as row names do.
+    /// Whether the first column is text, quoted or counts up, as row names are.
     starts_with_names: bool,
 }
 
@@ -63,10 +64,14 @@ impl Body {
             .collect();
         let firsts: Option<Vec<f64>> = lines.iter().map(|line| notation.number(line.get(0))).collect();
         let counts_up = |firsts: Vec<f64>| firsts.is_sorted_by(|a, b| a < b && a.fract() == 0.0);
-        Some(Self { notation, fields, width, numeric, starts_with_names: firsts.is_none_or(counts_up) })
+        let is_quoted = |record: &Record| record.starts_with_quote && !record.ends_with_quote;
+        let starts_with_names = firsts.is_none_or(counts_up)
+            || records.iter().rfind(|record| record.fields.len() == fields).is_some_and(is_quoted);
+        Some(Self { notation, fields, width, numeric, starts_with_names })
     }
 
-    pub fn top(&self, records: &[Record], has_header: Option<bool>) -> Result<Top> {
+    /// `known` are the names that a model or an earlier file has for the features.
+    pub fn top(&self, records: &[Record], has_header: Option<bool>, known: &[String]) -> Result<Top> {
         let is_mostly_numbers = |record: &Record| {
             self.could_be_sample(&record.fields) && 2 * self.count(&record.fields).0 > self.numeric.len()
         };
@@ -86,10 +91,23 @@ impl Body {
             return Ok(Top { header: Some((at, names)), first_sample: first.min(sample_from(at + 1)) });
         }
         let first = sample_from(0);
+        // Single digits could as well be a sample's counts.
+        let has_known_names = |fields: &Strings| {
+            let mut rest = fields.iter();
+            !known.is_empty()
+                && fields.iter().any(|field| field.len() > 1)
+                && known.iter().all(|name| rest.any(|field| field == name.as_bytes()))
+        };
         Ok(match records.get(first) {
             Some(record)
                 if has_header == Some(true)
-                    || self.is_header_of_numbers(record, &records[first + 1..])? =>
+                    || has_known_names(&record.fields)
+                    || numeric_header::is_header(
+                        record,
+                        &records[first + 1..],
+                        &self.numeric,
+                        self.notation,
+                    )? =>
             {
                 Top { header: Some((first, record.fields.clone())), first_sample: sample_from(first + 1) }
             }
@@ -109,7 +127,10 @@ impl Body {
             let distinct =
                 self.numeric.iter().map(|&column| names.get(column)).filter(|name| !name.is_empty());
             let distinct = distinct.collect::<HashSet<_>>().len();
-            if distinct > most || (distinct == most && is_after_gap) {
+            // Units have nothing over the rows' names, and may differ where the names repeat.
+            let is_units = names.get(0).is_empty()
+                && matches!(&best, Some((above, header)) if above + 1 == at && Strings::iter(header).all(|name| !name.is_empty()));
+            if (distinct > most && !is_units) || (distinct == most && is_after_gap) {
                 (best, most, is_after_gap) = (Some((at, names)), distinct, false);
             }
         }
@@ -146,46 +167,6 @@ impl Body {
         (self.is_wordy(&names) && 2 * self.count(&names).1 >= self.numeric.len()).then_some(names)
     }
 
-    /// Whether the first line holds positions, years or wavelengths, and so is no sample.
-    fn is_header_of_numbers(&self, first: &Record, others: &[Record]) -> Result<bool> {
-        let numbers = |fields: &Strings| -> Vec<f64> {
-            self.numeric.iter().filter_map(|&column| self.notation.number(fields.get(column))).collect()
-        };
-        let is_ordered =
-            |values: &[f64]| values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b);
-        let (axis, corner) = (numbers(&first.fields), first.fields.get(0));
-        let step = if let [a, b, ..] = axis[..] { b - a } else { return Ok(false) };
-        let is_even = axis.is_sorted_by(|a, b| b - a == step) && step != 0.0;
-        let counts_from_0 = is_even && axis[0] == 0.0 && step == 1.0;
-        let is_years =
-            is_even && axis.iter().all(|&year| year.fract() == 0.0 && (1900.0..2100.0).contains(&year));
-        let names_first_column = corner.is_empty()
-            || corner.eq_ignore_ascii_case(b"id")
-            || (self.numeric[0] == 0 && self.notation.read(corner) == Cell::Word);
-        let is_long = axis.len() >= 6 && is_ordered(&axis);
-        if !(is_long || is_years || (counts_from_0 && (axis.len() > 2 || names_first_column))) {
-            return Ok(false);
-        }
-        let others: Vec<Vec<f64>> = others.iter().take(20).map(|record| numbers(&record.fields)).collect();
-        // Rows may all rise or fall too, as growth curves do, but then not by even steps.
-        let is_like_first = |row: &&Vec<f64>| {
-            is_ordered(row)
-                && (!is_even
-                    || row.is_sorted_by(|a, b| b - a == row[1] - row[0])
-                        && row.iter().all(|value| value.fract() == 0.0))
-        };
-        if 2 * others.iter().filter(is_like_first).count() >= others.len() && !names_first_column {
-            return Ok(false);
-        }
-        if counts_from_0 || names_first_column {
-            return Ok(true);
-        }
-        bail!(
-            "line {} holds numbers in order, so it could be a header or a sample; pass --header yes or --header no",
-            first.line
-        )
-    }
-
     fn could_be_sample(&self, fields: &Strings) -> bool {
         fields.len() >= self.width
             && filled_width(fields) > 0
@@ -194,15 +175,22 @@ impl Body {
     }
 
     /// Whether a line under the header is a sample, if a bad one, rather than units. One bare word
-    /// does not make a line of units.
+    /// does not make a line of units, and `1` or `-` is a unit only beside others.
     fn is_faulty_sample(&self, fields: &Strings) -> bool {
-        let is_bare_word = |&column: &usize| {
-            self.notation.read(fields.get(column)) == Cell::Word
-                && !matches!(fields.get(column), [b'-'] | [b'(' | b'[', ..])
+        let cells = || self.numeric.iter().map(|&column| fields.get(column)).filter(|cell| !cell.is_empty());
+        let is_bare_word = |cell: &[u8]| {
+            self.notation.read(cell) == Cell::Word && !matches!(cell, [b'-'] | [b'(' | b'[', ..])
         };
+        let is_value =
+            |cell: &[u8]| !matches!(cell, b"1" | b"-" | [b'(', ..]) && (is_amount(cell) || is_stand_in(cell));
+        // Under such a name, `1000` is a unit too.
+        let is_named_as_units = !self.numeric.contains(&0)
+            && ["", "unit", "units"].iter().any(|name| fields.get(0).eq_ignore_ascii_case(name.as_bytes()));
+        let has_values = !is_named_as_units && (cells().any(is_value) || cells().all(|cell| cell == b"-"));
         match self.count(fields) {
             _ if is_comment(fields, self.width) => false,
-            (0, 1) => self.could_be_sample(fields) && self.numeric.iter().any(is_bare_word),
+            _ if self.could_be_sample(fields) && has_values => true,
+            (0, 1) => self.could_be_sample(fields) && cells().any(is_bare_word),
             (numbers, words) => numbers >= words && numbers > 0,
         }
     }
@@ -218,6 +206,7 @@ impl Body {
         columns.fold((0, 0), |(numbers, words), &column| match self.notation.read(fields.get(column)) {
             Cell::Number(_) => (numbers + 1, words),
             Cell::Missing => (numbers, words),
+            Cell::Word if matches!(fields.get(column), cell @ [_, _, ..] if is_stand_in(cell) && cell != b"...") => (numbers + 1, words),
             Cell::Word => (numbers, words + 1),
         })
     }

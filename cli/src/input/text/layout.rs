@@ -7,7 +7,8 @@ use super::{
     header::{Body, Top, filled_width},
     number::{Cell, Notation},
     split::SPACES,
-    totals,
+    tally::Tally,
+    totals::{self, Label, survey},
 };
 use crate::input::{
     LeftOut, Options, Strings,
@@ -16,7 +17,8 @@ use crate::input::{
 
 /// The lines that are looked at, unless none of them has a number.
 const SURVEYED_LINES: usize = 2_000;
-pub const EMPTY: Content = Content::Unused("it is empty");
+/// The columns whose sums are enough to tell totals by.
+const SUMMED_COLUMNS: usize = 64;
 
 pub struct Layout {
     pub delimiter: u8,
@@ -30,6 +32,9 @@ pub struct Layout {
     pub first_line: u64,
     pub above: LeftOut,
     pub totals: Option<bool>,
+    pub has_subtotals: bool,
+    /// Then an empty line among the samples is an empty cell.
+    pub has_one_column: bool,
     /// The mean length of a sample's line.
     pub line_len: f64,
 }
@@ -47,12 +52,14 @@ impl Layout {
             first_line,
             above: LeftOut::default(),
             totals: Some(false),
+            has_subtotals: false,
+            has_one_column: false,
             line_len: f64::INFINITY,
         }
     }
 
     /// It has no columns if `text` has no sample.
-    pub fn survey(text: &[u8], options: &Options) -> Result<Self> {
+    pub fn survey(text: &[u8], options: &Options, known: &[String]) -> Result<Self> {
         let delimiter = options.delimiter.unwrap_or_else(|| dialect::delimiter(text));
         let mut filled = 0;
         let is_wanted = |record: &Record| {
@@ -70,7 +77,14 @@ impl Layout {
         };
         let mut layout = Self { delimiter, notation, totals: options.totals, ..Self::plain(0, 1) };
         let Some(body) = Body::of(&records, notation) else { return Ok(layout) };
-        let Top { header, first_sample } = body.top(&records, options.header)?;
+        let Top { header, mut first_sample } = body.top(&records, options.header, known)?;
+        layout.has_one_column = body.fields == 1;
+        if let Some((at, _)) =
+            header.as_ref().filter(|_| layout.has_one_column && first_sample < records.len())
+        {
+            let above = records[at + 1..first_sample].iter().rev();
+            first_sample -= above.take_while(|record| filled_width(&record.fields) == 0).count();
+        }
         let (above, samples) = records.split_at(first_sample);
         let (Some(first), Some(last)) = (samples.first(), samples.last()) else { return Ok(layout) };
 
@@ -92,13 +106,40 @@ impl Layout {
         layout.header = header_at.filter(|_| is_words).map(|at| records[at].fields.clone());
         let names = header.map(|header| header.1).unwrap_or_default();
         layout.find_columns(&names, body.width.max(filled_width(&names)), samples);
+        if options.totals != Some(false) {
+            layout.find_totals(samples)?;
+        }
         Ok(layout)
+    }
+
+    fn find_totals(&mut self, records: &[Record]) -> Result<()> {
+        let width = self.columns.len();
+        let numeric = (0..width).filter(|&column| self.columns[column].content == Content::Numbers);
+        let numeric: Vec<usize> = numeric.take(SUMMED_COLUMNS).collect();
+        let row = |Record { fields, line, .. }: &Record| survey::Row {
+            line: *line,
+            label: Label::of_row(fields, true),
+            values: numeric
+                .iter()
+                .map(|&at| self.notation.number(fields.get(at)).unwrap_or(f64::NAN))
+                .collect(),
+        };
+        let samples = records.iter().filter(|record| self.why_no_sample(&record.fields, width).is_none());
+        let rows: Vec<survey::Row> = samples.map(row).collect();
+        self.has_subtotals = survey::has_subtotals(&rows, self.totals)?;
+        if survey::starts_with_total(&rows, self.totals)? && rows[0].line == self.first_line {
+            self.above.add(self.first_line, totals::REASON);
+            (self.offset, self.first_line) = (records[1].offset, records[1].line);
+        }
+        Ok(())
     }
 
     fn find_columns(&mut self, names: &Strings, width: usize, records: &[Record]) {
         let mut tallies = vec![Tally::default(); width];
         for Record { fields, .. } in records {
-            if self.why_no_sample(fields, width).is_none() && !totals::is_labelled(fields) {
+            if self.why_no_sample(fields, width).is_none()
+                && Label::of_row(fields, false) != Some(Label::Total)
+            {
                 tallies
                     .iter_mut()
                     .zip(fields.iter())
@@ -108,11 +149,12 @@ impl Layout {
         let name = |column| String::from_utf8_lossy(names.get(column)).trim().to_owned();
         self.columns =
             shard::columns(tallies.iter().enumerate().map(|(at, tally)| (name(at), tally.content())));
-        if let Some(first) = self.columns.iter_mut().find(|column| column.content != EMPTY)
-            && first.name.is_none()
-            && self.has_header
+        // pandas writes no names over the levels of an index.
+        let filled = self.columns.iter_mut().filter(|column| column.content != Content::EMPTY);
+        for (level, column) in
+            filled.take_while(|column| self.has_header && column.name.is_none()).enumerate()
         {
-            first.content = Content::RowNames;
+            column.content = if level == 0 { Content::RowNames } else { Content::Text };
         }
     }
 
@@ -146,30 +188,4 @@ pub fn is_remark(fields: &Strings, width: usize, notation: Notation) -> bool {
         && filled_width(fields) == 1
         && notation.read(text) == Cell::Word
         && (fields.len() == 1 || is_phrase())
-}
-
-/// What a column's fields have been so far.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    numbers: usize,
-    words: usize,
-}
-
-impl Tally {
-    pub fn add(&mut self, field: &[u8], notation: Notation) {
-        match notation.read(field) {
-            Cell::Missing => {}
-            Cell::Word if !Notation::is_dressed_number(field) => self.words += 1,
-            _ => self.numbers += 1,
-        }
-    }
-
-    /// Words must far outnumber the numbers. Otherwise they are strays, and reading names the first.
-    pub fn content(self) -> Content {
-        match self {
-            Self { numbers: 0, words: 0 } => EMPTY,
-            Self { numbers, words } if words > 9 * numbers => Content::Text,
-            _ => Content::Numbers,
-        }
-    }
 }

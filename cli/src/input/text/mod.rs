@@ -7,9 +7,11 @@ mod dialect;
 mod header;
 mod layout;
 mod number;
+mod numeric_header;
 mod piece;
 mod rows;
 mod split;
+mod tally;
 mod totals;
 
 use std::io::Read;
@@ -17,12 +19,13 @@ use std::io::Read;
 use anyhow::{Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 pub use layout::Layout;
-use layout::{EMPTY, Tally};
 pub use rows::read_rows;
+use tally::Tally;
+pub use totals::{Label, REASON as TOTALS, check_total};
 
 use super::{
     LeftOut, Options,
-    shard::{Column, Rows, Selection, Shard},
+    shard::{Column, Content, Rows, Selection, Shard},
     source::Source,
 };
 
@@ -41,15 +44,21 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn open(mut source: Source, options: &Options, is_read_again: bool) -> Result<Self> {
+    /// `known` are the names that a model or an earlier file has for the features.
+    pub fn open(
+        mut source: Source,
+        options: &Options,
+        known: &[String],
+        is_read_again: bool,
+    ) -> Result<Self> {
         let (head, is_whole) = head(&mut source)?;
-        let layout = Layout::survey(&head, options)?;
+        let layout = Layout::survey(&head, options, known)?;
         ensure!(
             is_whole || !layout.columns.is_empty(),
             "its first {} bytes have no rows of numbers",
             head.len()
         );
-        let is_undecided = layout.columns.iter().any(|column| column.content == EMPTY);
+        let is_undecided = layout.columns.iter().any(|column| column.content == Content::EMPTY);
         if is_read_again || is_undecided || layout.columns.len() > WIDEST_PIPE {
             source.spool()?;
         }
@@ -66,7 +75,7 @@ impl Text {
     fn survey_empty_columns(&mut self) -> Result<()> {
         let columns = &self.layout.columns;
         let texts: Vec<usize> =
-            (0..columns.len()).filter(|&column| columns[column].content == EMPTY).collect();
+            (0..columns.len()).filter(|&column| columns[column].content == Content::EMPTY).collect();
         let (mut tallies, notation) = (vec![Tally::default(); texts.len()], self.layout.notation);
         let selection = Selection { features: Vec::new(), texts };
 

@@ -5,6 +5,11 @@ use lexical_parse_float::{FromLexicalWithOptions, Options, format::STANDARD};
 const POINT: Options = Options::new();
 const COMMA: Options = Options::builder().decimal_point(b',').build_strict();
 const MISSING: [&[u8]; 8] = [b"na", b"n/a", b"#n/a", b"<na>", b"null", b"none", b"?", b"."];
+/// Written in place of a number, though they need not mean that it is missing.
+const STAND_INS: [&str; 19] = [
+    "-", "–", "..", "...", ":", "ND", "nd", "N.D.", "n.d.", "n.a.", "BDL", "bdl", "<LOD", "<LOQ", "<DL",
+    "#DIV/0!", "#VALUE!", "#NUM!", "#REF!",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
@@ -47,25 +52,21 @@ impl Notation {
         if let Cell::Number(number) = self.read(field) { Some(number) } else { None }
     }
 
-    /// Whether a word is an amount, such as `12%`, `$5`, `(40)` or `<0.1`, and so no label.
-    pub fn is_dressed_number(field: &[u8]) -> bool {
-        let text = String::from_utf8_lossy(field);
-        let bare = text.trim_matches(|c: char| c.is_whitespace() || "$€£¥%()<>-".contains(c)).as_bytes();
-        is_number(bare)
-    }
-
     fn plain(self, field: &[u8]) -> Option<f64> {
         self.leading_number(field)
             .filter(|&(_, len)| len == field.len() && !field.ends_with(b","))
             .map(|parsed| parsed.0)
     }
 
-    /// With a typographic minus, or with its thousands in groups.
+    /// With a typographic minus, Fortran's `D` for the exponent, or its thousands in groups.
     fn typeset(self, field: &[u8]) -> Option<f64> {
         if field.first().is_none_or(u8::is_ascii_alphabetic) {
             return None;
         }
-        let text = str::from_utf8(field).ok()?.trim().replace('−', "-");
+        let mut text = str::from_utf8(field).ok()?.trim().replace('−', "-");
+        if text.contains('.') {
+            text = text.replace("D+", "e+").replace("D-", "e-");
+        }
         let (mark, other) = if self.has_decimal_comma { (',', '.') } else { ('.', ',') };
         let is_separator =
             |c| matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’') || (c == other && self.is_certain);
@@ -79,6 +80,16 @@ impl Notation {
                 .all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
         (groups.len() == 1 || is_grouped).then(|| self.plain((groups.concat() + fraction).as_bytes()))?
     }
+}
+
+/// Whether a word is an amount, such as `12%`, `$5`, `(40)` or `<0.1`, and so no label.
+pub fn is_amount(field: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(field);
+    is_number(text.trim_matches(|c: char| c.is_whitespace() || "$€£¥%()<>-".contains(c)).as_bytes())
+}
+
+pub fn is_stand_in(field: &[u8]) -> bool {
+    STAND_INS.iter().any(|mark| mark.as_bytes() == field)
 }
 
 /// With either decimal mark.

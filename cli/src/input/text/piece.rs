@@ -7,7 +7,7 @@ use super::{
     layout::Layout,
     number::{Cell, Notation},
     split::{SPACES, Splitter, Unsplit, after_line_end},
-    totals::{self, Totals},
+    totals::{self, Label, Totals},
 };
 use crate::input::{Strings, shard::Selection};
 
@@ -60,6 +60,7 @@ impl<'a> Parser<'a> {
         *piece = Piece { bytes: starts.start..starts.start, totals: Totals::new(width), ..Piece::default() };
         let (mut splitter, mut fields) = (Splitter::new(self.layout.delimiter), Strings::default());
         let mut spans = vec![0..0; if self.selection.texts.is_empty() { 0 } else { self.slots.len() }];
+        let cells_end = if self.layout.has_one_column { text.trim_ascii_end().len() } else { 0 };
 
         while piece.bytes.end < starts.end && piece.stop.is_none() {
             let (text, filled) = (&text[piece.bytes.end..], samples.lines.len() * width);
@@ -76,6 +77,10 @@ impl<'a> Parser<'a> {
                 continue;
             }
             let parsed = match splitter.split(text, &mut fields) {
+                Ok(extent) if piece.bytes.end < cells_end && filled_width(&fields) == 0 => {
+                    row.fill(f64::NAN);
+                    Ok((true, extent))
+                }
                 Ok(extent) => self.parse_fields(&fields, row, piece).map(|is_sample| (is_sample, extent)),
                 Err(Unsplit::Cut) => Err(Stop::Cut),
                 Err(Unsplit::StrayQuote) => Err(Stop::Fault(super::UNCLOSED_QUOTE.into())),
@@ -104,7 +109,7 @@ impl<'a> Parser<'a> {
     /// Returns the line's length, or `None` for anything unusual, which [`Self::parse_fields`] takes.
     #[inline]
     fn parse_plain(&self, text: &[u8], row: &mut [f64], spans: &mut [Range<usize>]) -> Option<usize> {
-        let Layout { delimiter, notation, .. } = *self.layout;
+        let Layout { delimiter, notation, has_subtotals, .. } = *self.layout;
         if notation.has_decimal_comma && delimiter == b',' {
             return None;
         }
@@ -133,8 +138,8 @@ impl<'a> Parser<'a> {
             let start = at + is_quoted;
             let span = start..start + text[start..].iter().position(ends)?;
             let field = &text[span.clone()];
-            let may_be_no_sample =
-                column == 0 && (matches!(field, [] | [b'#', ..]) || totals::is_summary_word(field));
+            let may_be_no_sample = column == 0
+                && (matches!(field, [] | [b'#', ..]) || Label::of(field, has_subtotals).is_some());
             if may_be_no_sample
                 || (text[span.end] == b'"') != (is_quoted == 1)
                 || (delimiter == SPACES && span.end == at)
@@ -161,10 +166,13 @@ impl<'a> Parser<'a> {
         }
         let features =
             self.selection.features.iter().map(|&column| (column, notation.read(fields.get(column))));
-        if are_totals != Some(false) && totals::is_labelled(fields) {
-            let values =
-                features.map(|(_, cell)| if let Cell::Number(value) = cell { value } else { f64::NAN });
-            piece.totals.add_labelled(piece.lines, values.collect());
+        let label = Label::of_row(fields, self.layout.has_subtotals).filter(|_| are_totals != Some(false));
+        if let Some(Label::Total | Label::Subtotal) = label {
+            if label == Some(Label::Total) {
+                let values =
+                    features.map(|(_, cell)| if let Cell::Number(value) = cell { value } else { f64::NAN });
+                piece.totals.add_labelled(piece.lines, values.collect());
+            }
             piece.skipped.push((piece.lines, totals::REASON));
             return Ok(false);
         }
@@ -182,8 +190,8 @@ impl<'a> Parser<'a> {
                 Cell::Word => return Err(Stop::Fault(self.stray(column, fields.get(column)))),
             };
         }
-        if totals::is_labelled_statistic(fields) {
-            piece.totals.add_statistic(piece.lines);
+        if let Some(label) = label {
+            piece.totals.add_statistic(piece.lines, label);
         }
         Ok(true)
     }

@@ -93,7 +93,11 @@ impl Window {
             (self.len, self.is_last) = (self.len + read, read == 0);
         }
         if !self.is_last {
-            return Ok(whole_lines(&self.bytes));
+            // Empty lines wait for what follows, which shows whether they are among the samples.
+            let lines = whole_lines(&self.bytes);
+            let filled = lines.trim_ascii_end().len();
+            let end = memchr2(b'\n', b'\r', &lines[filled..]).filter(|_| filled > 0);
+            return Ok(&lines[..end.map_or(lines.len(), |end| after_line_end(lines, filled + end))]);
         }
         if !matches!(self.bytes[..self.len], [] | [.., b'\n' | b'\r']) {
             (self.bytes[self.len], self.len) = (b'\n', self.len + 1);
@@ -149,8 +153,7 @@ impl Joiner<'_> {
     fn finish(mut self) -> Result<LeftOut> {
         let Parsed { values, texts, lines } = &mut self.batch;
         if !values.is_empty() && self.layout.totals != Some(false) {
-            let kept =
-                lines.len() - std::mem::take(&mut self.totals).settle(lines, values, self.layout.totals)?;
+            let kept = lines.len() - self.totals.settle(lines, values, self.layout.totals)?;
             lines.drain(kept..).for_each(|line| self.left_out.add(line, totals::REASON));
             values.truncate(kept * self.selection.features.len());
             texts.truncate(kept * self.selection.texts.len());

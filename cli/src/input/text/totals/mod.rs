@@ -1,0 +1,120 @@
+//! Rows of totals, which are no samples. Their `labels` or their `sums` give them away.
+
+mod labels;
+mod sums;
+pub mod survey;
+
+use anyhow::{Result, bail, ensure};
+pub use labels::Label;
+use sums::{ROUNDING, Sums, agreeing};
+
+/// The labelled rows that are remembered. Only a few can be what they claim.
+const MOST_LABELLED: usize = 8;
+/// Enough to show whether the last row could be a sum by chance.
+const LAST_ROWS: usize = 2_000;
+pub const REASON: &str = "totals";
+const ASK: &str = "pass --totals yes to leave it out, or --totals no if it is a sample";
+
+/// Refuses what is labelled as a total, unless its `values` are the `sums`.
+pub fn check_total(what: &str, values: &[f64], sums: &[f64]) -> Result<()> {
+    ensure!(
+        agreeing(values, sums, ROUNDING).is_some(),
+        "{what} is labelled as a total, but is not the sum of the others; {ASK}"
+    );
+    Ok(())
+}
+
+/// The sums of the samples, and the rows that claim to be those.
+#[derive(Default)]
+pub struct Totals {
+    sums: Sums,
+    /// The lines and values of the rows that are labelled as totals.
+    labelled: Vec<(u64, Vec<f64>)>,
+    /// The latest lines that are labelled as means or other statistics.
+    statistics: Vec<(u64, Label)>,
+}
+
+impl Totals {
+    pub fn new(columns: usize) -> Self {
+        Self { sums: Sums::of(columns, []), ..Self::default() }
+    }
+
+    pub fn add_rows(&mut self, values: &[f64]) {
+        values.chunks_exact(self.sums.columns.len().max(1)).for_each(|row| self.sums.add(row, 1));
+    }
+
+    pub fn add_labelled(&mut self, line: u64, values: Vec<f64>) {
+        if self.labelled.len() < MOST_LABELLED {
+            self.labelled.push((line, values));
+        }
+    }
+
+    pub fn add_statistic(&mut self, line: u64, label: Label) {
+        self.statistics.drain(..self.statistics.len().saturating_sub(MOST_LABELLED));
+        self.statistics.push((line, label));
+    }
+
+    /// `later` counts its lines from `first_line`.
+    pub fn merge(&mut self, later: Self, first_line: u64) {
+        self.sums.add(&later.sums.columns, later.sums.rows);
+        later.labelled.into_iter().for_each(|(line, values)| self.add_labelled(first_line + line, values));
+        later.statistics.into_iter().for_each(|(line, label)| self.add_statistic(first_line + line, label));
+    }
+
+    /// Whether a line is labelled as a statistic, and is among the latest that are.
+    pub fn is_statistic(&self, line: u64) -> bool {
+        self.statistics.iter().any(|statistic| statistic.0 == line)
+    }
+
+    /// Says how many of the file's last samples, which have these `lines` and `values`, sum up the
+    /// others, and checks the labelled rows. `are_totals` is the user's word on both.
+    pub fn settle(&self, lines: &[u64], values: &[f64], are_totals: Option<bool>) -> Result<usize> {
+        let lines: Vec<u64> = lines.iter().rev().take(LAST_ROWS).copied().collect();
+        let rows: Vec<&[f64]> = values.rchunks(self.sums.columns.len()).take(LAST_ROWS).collect();
+        let without = |count: usize| self.sums.without(rows[..count].iter().copied());
+        let mut footer = self.statistics_footer(&lines, &rows, are_totals)?;
+        if let Some(last) = rows.get(footer) {
+            footer += usize::from(without(footer + 1).are_in(
+                last,
+                lines[footer],
+                &rows[footer + 1..],
+                are_totals,
+            )?);
+        }
+        for (line, values) in self.labelled.iter().filter(|_| are_totals.is_none()) {
+            check_total(&format!("line {line}"), values, &without(footer).columns)?;
+        }
+        Ok(footer)
+    }
+
+    /// How many of the `rows`, which run from the last upwards, are means and the statistics around them.
+    fn statistics_footer(&self, lines: &[u64], rows: &[&[f64]], are_totals: Option<bool>) -> Result<usize> {
+        let is_mean = |line: &u64| self.statistics.contains(&(*line, Label::Mean));
+        let Some(mean) = lines.iter().take(MOST_LABELLED).position(is_mean) else { return Ok(0) };
+        let labelled =
+            mean + 1 + lines[mean + 1..].iter().take_while(|&&line| self.is_statistic(line)).count();
+        let without = |count: usize| self.sums.without(rows[..count].iter().copied());
+        let is_sum = |row: &&[f64]| agreeing(row, &without(labelled + 1).columns, ROUNDING).is_some();
+        let longest = labelled + usize::from(rows.get(labelled).is_some_and(is_sum));
+        // `Max` or `SD` above the means is a sample, if the means clearly count it in.
+        let mut best: Option<(usize, f64)> = None;
+        for count in (mean + 1..=longest).rev() {
+            let means = without(count).means();
+            let Some(columns) = agreeing(rows[mean], &means, ROUNDING) else { continue };
+            let error: f64 = columns.iter().map(|&at| (1.0 - means[at] / rows[mean][at]).abs()).sum();
+            if best.is_none_or(|(_, least)| 10.0 * error < least) {
+                best = Some((count, error));
+            }
+        }
+        let Some((count, _)) = best else { return Ok(0) };
+        let is_class = self.statistics.iter().filter(|statistic| statistic.1 == Label::Mean).count() > 1;
+        if are_totals.is_none() && (is_class || !lines[..mean].iter().all(|&line| self.is_statistic(line))) {
+            bail!(
+                "line {} holds the means of the lines above; pass --totals yes to end the table above it, \
+                 or --totals no if it is a sample",
+                lines[mean]
+            );
+        }
+        Ok(count)
+    }
+}
