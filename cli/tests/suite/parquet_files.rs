@@ -6,6 +6,7 @@ use parquet::{
     basic::Compression,
     data_type::{ByteArray, ByteArrayType, DataType, DoubleType, FloatType, Int32Type, Int64Type},
     file::{
+        metadata::KeyValue,
         properties::WriterProperties,
         writer::{SerializedFileWriter, SerializedRowGroupWriter},
     },
@@ -21,7 +22,9 @@ type Group<'a> = SerializedRowGroupWriter<'a, Vec<u8>>;
 /// Two row groups of the same rows.
 fn parquet(fields: &str, compression: Compression, write: impl Fn(&mut Group<'_>)) -> Vec<u8> {
     let schema = Arc::new(parse_message_type(&format!("message table {{ {fields} }}")).unwrap());
-    let properties = Arc::new(WriterProperties::builder().set_compression(compression).build());
+    let pandas = KeyValue::new("pandas".into(), r#"{"index_columns": ["patient"]}"#.to_owned());
+    let properties = WriterProperties::builder().set_compression(compression);
+    let properties = Arc::new(properties.set_key_value_metadata(Some(vec![pandas])).build());
     let mut writer = SerializedFileWriter::new(Vec::new(), schema, properties).unwrap();
     for _ in 0..2 {
         let mut group = writer.next_row_group().unwrap();
@@ -105,4 +108,17 @@ fn damaged_parquet_never_crashes() {
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(matches!(output.status.code(), Some(0 | 1)) && !message.contains("panic"), "{message}");
     }
+}
+
+#[test]
+fn a_pandas_index_and_a_column_of_nulls_are_no_features() {
+    let fields = "required double a; optional double blank; required int64 patient;";
+    let file = parquet(fields, Compression::SNAPPY, |group| {
+        column::<DoubleType>(group, &[1.5, 2.0], [None; 2]);
+        column::<DoubleType>(group, &[], [Some(&[0, 0]), None]);
+        column::<Int64Type>(group, &[11, 19], [None; 2]);
+    });
+    let folder = Folder::new().with("t.parquet", file);
+    assert_eq!(folder.json("fit t.parquet --scores s.csv")["features"], json!(["a"]));
+    assert!(folder.read("s.csv").starts_with("patient,PC1\n11,"));
 }

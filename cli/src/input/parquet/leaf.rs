@@ -52,7 +52,7 @@ pub fn describe(leaf: &ColumnDescriptor, list: Content) -> (String, Content) {
     };
     match (leaf.max_rep_level(), is_numeric) {
         (0, _) if leaf.logical_type_ref() == Some(&LogicalType::Unknown) => {
-            (leaf.path().string(), Content::Unused("it is empty"))
+            (leaf.path().string(), Content::EMPTY)
         }
         (0, true) => (leaf.path().string(), Content::Numbers),
         (0, false) => (leaf.path().string(), Content::Text),

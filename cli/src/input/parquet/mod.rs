@@ -9,7 +9,10 @@ use guard::guarded;
 use leaf::{Leaf, Value};
 use parquet::{
     basic::Type,
-    file::reader::{FileReader, SerializedFileReader},
+    file::{
+        metadata::RowGroupMetaData,
+        reader::{FileReader, SerializedFileReader},
+    },
     schema::types::SchemaDescriptor,
 };
 use rayon::prelude::*;
@@ -44,6 +47,7 @@ impl Parquet {
             if parquet.expected_rows() > 0.0 {
                 parquet.columns =
                     shard::columns(parquet.schema().columns().iter().map(|leaf| leaf::describe(leaf, LIST)));
+                parquet.read_metadata();
                 parquet.expand_list(roles)?;
             }
             Ok(parquet)
@@ -52,6 +56,30 @@ impl Parquet {
 
     fn schema(&self) -> &SchemaDescriptor {
         self.file.metadata().file_metadata().schema_descr()
+    }
+
+    /// Finds the columns that hold only nulls, and those that were the index of a pandas frame.
+    fn read_metadata(&mut self) {
+        let metadata = self.file.metadata();
+        let mut pairs = metadata.file_metadata().key_value_metadata().into_iter().flatten();
+        let pandas = pairs.find(|pair| pair.key == "pandas").and_then(|pair| pair.value.as_deref());
+        let pandas: serde_json::Value = pandas.and_then(|json| json.parse().ok()).unwrap_or_default();
+        let index = pandas["index_columns"].as_array().map_or(&[][..], Vec::as_slice);
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            let is_null = |group: &RowGroupMetaData| {
+                let nulls = group.column(at).statistics().and_then(|statistics| statistics.null_count_opt());
+                nulls == Some(group.num_rows() as u64)
+            };
+            match (column.content, &column.name) {
+                (Content::Numbers | Content::Text, Some(name)) if index.iter().any(|level| level == name) => {
+                    column.content = Content::RowNames;
+                }
+                (Content::Numbers, _) if metadata.row_groups().iter().all(is_null) => {
+                    column.content = Content::EMPTY
+                }
+                _ => {}
+            }
+        }
     }
 
     fn expand_list(&mut self, roles: &Roles) -> Result<()> {
