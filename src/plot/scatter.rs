@@ -35,6 +35,7 @@ pub struct Scatter<'a> {
     scores: Cells<'a>,
     /// With a single component, the row number runs up the plot.
     components: (usize, Option<usize>),
+    row_numbers: &'a [u64],
     labels: Vec<&'a str>,
     features: Vec<&'a str>,
 }
@@ -50,6 +51,7 @@ impl<'a> Scatter<'a> {
             model,
             scores,
             components: (0, (expected > 1).then_some(1)),
+            row_numbers: &[],
             labels: Vec::new(),
             features: Vec::new(),
         };
@@ -63,6 +65,12 @@ impl<'a> Scatter<'a> {
             last if last < most => Ok(Self { components: (across, Some(up)), ..self }),
             last => Err(Error::BadComponentCount { asked: last.saturating_add(1), most }),
         }
+    }
+
+    /// Where the rows lie up a plot of one component, if they are a selection.
+    pub fn row_numbers(self, row_numbers: &'a [u64]) -> Result<Self> {
+        check_len("row numbers", self.scores.shape().rows, row_numbers.len())?;
+        Ok(Self { row_numbers, ..self })
     }
 
     /// Colours each row by its label.
@@ -98,9 +106,10 @@ impl<'a> Scatter<'a> {
     }
 
     fn position(&self, row: usize) -> (f64, f64) {
+        let number = self.row_numbers.get(row).map_or(row as f64, |&number| number as f64);
         (
             self.scores.get(row, self.components.0),
-            self.components.1.map_or(row as f64, |up| self.scores.get(row, up)),
+            self.components.1.map_or(number, |up| self.scores.get(row, up)),
         )
     }
 

@@ -43,7 +43,7 @@ impl Transposed {
 
         let is_total = |&at: &usize| {
             let name = columns[samples[at]].name.as_deref().unwrap_or_default();
-            are_totals != Some(false) && Label::of(name.as_bytes(), false) == Some(Label::Total)
+            are_totals != Some(false) && Label::of(name.as_bytes()) == Some(Label::Total)
         };
         let (totals, kept): (Vec<usize>, Vec<usize>) = (0..samples.len()).partition(is_total);
         if !totals.is_empty() && !kept.is_empty() {

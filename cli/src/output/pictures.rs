@@ -44,6 +44,7 @@ pub struct Points<'a> {
     classes: HashMap<Vec<u8>, usize>,
     scores: Vec<f64>,
     labels: Vec<usize>,
+    row_numbers: Vec<u64>,
     /// Those that were offered, kept or not.
     rows: u64,
 }
@@ -66,6 +67,7 @@ impl<'a> Points<'a> {
             classes: HashMap::new(),
             scores: Vec::new(),
             labels: Vec::new(),
+            row_numbers: Vec::new(),
             rows: 0,
         }
     }
@@ -93,11 +95,10 @@ impl<'a> Points<'a> {
             for ((place, score), squares) in square.iter_mut().zip(scores.clone()).zip(&self.squares_a_unit) {
                 *place = (score * squares).floor() as i32;
             }
-            // Keeping only the first rows whole would stretch them up a plot of one component.
-            let rank = if scores.len() == 1 { self.model.n_samples() } else { self.rows };
-            if self.taken.insert((square, class)) || rank <= ROWS_KEPT_ANYWAY {
+            if self.taken.insert((square, class)) || self.rows <= ROWS_KEPT_ANYWAY {
                 self.scores.extend(scores);
                 self.labels.push(class);
+                self.row_numbers.push(self.rows);
             }
         }
     }
@@ -119,17 +120,13 @@ impl<'a> Points<'a> {
                 if label.is_empty() { "(no label)".into() } else { String::from_utf8_lossy(label) };
         }
         let labels: Vec<&str> = self.labels.iter().map(|&class| &*names[class]).collect();
-        let (scatter, features) = (plot::Scatter::new(&plane, &scores)?, feature_names(self.model));
+        let (scatter, features) =
+            (plot::Scatter::new(&plane, &scores)?.row_numbers(&self.row_numbers)?, feature_names(self.model));
         let scatter = if self.classes.len() > 1 { scatter.labels(&labels)? } else { scatter };
-        // The plot numbers the rows that it is given, which are then not the file's.
-        let is_renumbered = plane.n_components() == 1 && (labels.len() as u64) < self.rows;
-        let titled = |svg: String| {
-            if is_renumbered { svg.replacen(">Row<", ">Drawn rows, in order<", 1) } else { svg }
-        };
         Ok(Pictures {
             scree: plot::scree(self.model),
-            scores: titled(scatter.to_svg()),
-            biplot: titled(scatter.arrows(&features)?.to_svg()),
+            scores: scatter.to_svg(),
+            biplot: scatter.arrows(&features)?.to_svg(),
         })
     }
 }

@@ -77,5 +77,5 @@ fn one_component_of_many_rows_is_thinned_and_keeps_its_outlier() {
     let folder = Folder::new().with("t.csv", format!("kind,x\n{rows}odd one,9\n"));
     folder.printed("fit t.csv --plots .");
     let texts = svg_texts(&folder.read("scores.svg"));
-    assert!(texts.contains(&"Drawn rows, in order".into()) && texts.contains(&"odd one".into()), "{texts:?}");
+    assert!(texts.contains(&"30000".into()) && texts.contains(&"odd one".into()), "{texts:?}");
 }

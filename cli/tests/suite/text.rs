@@ -326,3 +326,25 @@ fn damaged_text_never_crashes() {
         assert!(matches!(output.status.code(), Some(0 | 1)), "{}", text.escape_ascii());
     }
 }
+
+#[test]
+fn totals_of_more_rows_than_the_survey_are_no_samples() {
+    let group =
+        |name: &str| (0..3_000).map(|i| format!("{name}{i},{},{}\n", i % 3, i % 5)).collect::<String>();
+    let (east, west) = (group("e"), group("w"));
+    let leading = format!("place,a,b\nWorld,6000,12000\n{east}{west}");
+    let grouped = format!("place,a,b\n{east}East Total,3000,6000\n{west}West Total,3000,6000\n");
+    for (text, line) in [(leading, "line 2 "), (grouped, "line 3002 ")] {
+        file(&text).refuses("fit t.csv", &[line, "--totals"]);
+        assert_eq!(file(&text).json("fit t.csv --totals yes")["rows"], 6_000);
+    }
+    assert_eq!(file(format!("place,a,b\n{east}Total protein,1,2\n{west}")).json("fit t.csv")["rows"], 6_001);
+}
+
+#[test]
+fn a_footer_needs_no_row_called_mean() {
+    reads_as_sample(format!("{SAMPLE}All,1.724,70.3,260129.55\n"), "");
+    let extremes = format!("{SAMPLE}Min,1,50,10\nMax,2,90,2e6\n");
+    file(&extremes).refuses("fit t.csv", &["line 7", "--totals"]);
+    reads_as_sample(&extremes, "--totals yes");
+}

@@ -118,7 +118,7 @@ impl Layout {
         let numeric: Vec<usize> = numeric.take(SUMMED_COLUMNS).collect();
         let row = |Record { fields, line, .. }: &Record| survey::Row {
             line: *line,
-            label: Label::of_row(fields, true),
+            label: Label::of_row(fields),
             values: numeric
                 .iter()
                 .map(|&at| self.notation.number(fields.get(at)).unwrap_or(f64::NAN))
@@ -137,9 +137,7 @@ impl Layout {
     fn find_columns(&mut self, names: &Strings, width: usize, records: &[Record]) {
         let mut tallies = vec![Tally::default(); width];
         for Record { fields, .. } in records {
-            if self.why_no_sample(fields, width).is_none()
-                && Label::of_row(fields, false) != Some(Label::Total)
-            {
+            if self.why_no_sample(fields, width).is_none() && Label::of_row(fields) != Some(Label::Total) {
                 tallies
                     .iter_mut()
                     .zip(fields.iter())

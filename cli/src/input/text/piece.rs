@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
             }
         }
         samples.values.truncate(samples.lines.len() * width);
-        piece.totals.add_rows(&samples.values);
+        piece.totals.add_rows(&samples.lines, &samples.values);
         piece.samples = samples;
     }
 
@@ -109,7 +109,7 @@ impl<'a> Parser<'a> {
     /// Returns the line's length, or `None` for anything unusual, which [`Self::parse_fields`] takes.
     #[inline]
     fn parse_plain(&self, text: &[u8], row: &mut [f64], spans: &mut [Range<usize>]) -> Option<usize> {
-        let Layout { delimiter, notation, has_subtotals, .. } = *self.layout;
+        let Layout { delimiter, notation, .. } = *self.layout;
         if notation.has_decimal_comma && delimiter == b',' {
             return None;
         }
@@ -138,8 +138,8 @@ impl<'a> Parser<'a> {
             let start = at + is_quoted;
             let span = start..start + text[start..].iter().position(ends)?;
             let field = &text[span.clone()];
-            let may_be_no_sample = column == 0
-                && (matches!(field, [] | [b'#', ..]) || Label::of(field, has_subtotals).is_some());
+            let may_be_no_sample =
+                column == 0 && (matches!(field, [] | [b'#', ..]) || Label::of(field).is_some());
             if may_be_no_sample
                 || (text[span.end] == b'"') != (is_quoted == 1)
                 || (delimiter == SPACES && span.end == at)
@@ -166,8 +166,8 @@ impl<'a> Parser<'a> {
         }
         let features =
             self.selection.features.iter().map(|&column| (column, notation.read(fields.get(column))));
-        let label = Label::of_row(fields, self.layout.has_subtotals).filter(|_| are_totals != Some(false));
-        if let Some(Label::Total | Label::Subtotal) = label {
+        let label = Label::of_row(fields).filter(|_| are_totals != Some(false));
+        if label == Some(Label::Total) || (label == Some(Label::Subtotal) && self.layout.has_subtotals) {
             if label == Some(Label::Total) {
                 let values =
                     features.map(|(_, cell)| if let Cell::Number(value) = cell { value } else { f64::NAN });
@@ -190,8 +190,10 @@ impl<'a> Parser<'a> {
                 Cell::Word => return Err(Stop::Fault(self.stray(column, fields.get(column)))),
             };
         }
-        if let Some(label) = label {
-            piece.totals.add_statistic(piece.lines, label);
+        match label {
+            Some(Label::Subtotal) => piece.totals.add_suspect(piece.lines, row, 1),
+            Some(label) => piece.totals.add_statistic(piece.lines, label),
+            None => {}
         }
         Ok(true)
     }

@@ -17,6 +17,7 @@ const TOTALS: [&[u8]; 11] = [
 ];
 /// These are ordinary labels too, so they count only in the last rows, one of which holds the means.
 const MEANS: [&[u8]; 3] = [b"mean", b"average", b"avg"];
+const OVERALL: [&[u8]; 2] = [b"all", b"overall"];
 const STATISTICS: [&[u8]; 8] = [b"median", b"sd", b"std", b"stdev", b"std dev", b"min", b"max", b"count"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,35 +26,34 @@ pub enum Label {
     /// As in `East Total`, but also in `Total protein`.
     Subtotal,
     Mean,
+    /// It may hold means or sums.
+    Overall,
     Statistic,
 }
 
 impl Label {
-    /// A subtotal is looked for only if `has_subtotals`.
     #[inline]
-    pub fn of(field: &[u8], has_subtotals: bool) -> Option<Self> {
+    pub fn of(field: &[u8]) -> Option<Self> {
         let field = field.trim_ascii();
         let field = field.strip_suffix(b":").unwrap_or(field);
         let mut words = field.split(|&byte| byte == b' ');
-        if !has_subtotals && !field.last()?.is_ascii_alphabetic() {
-            None
-        } else if is_among(&TOTALS, field) {
+        if is_among(&TOTALS, field) {
             Some(Self::Total)
         } else if is_among(&MEANS, field) {
             Some(Self::Mean)
+        } else if is_among(&OVERALL, field) {
+            Some(Self::Overall)
         } else if is_among(&STATISTICS, field) {
             Some(Self::Statistic)
-        } else if has_subtotals
-            && [words.next(), words.next_back()].iter().flatten().any(|word| is_among(&TOTALS, word))
-        {
+        } else if [words.next(), words.next_back()].iter().flatten().any(|word| is_among(&TOTALS, word)) {
             Some(Self::Subtotal)
         } else {
             None
         }
     }
 
-    pub fn of_row(fields: &Strings, has_subtotals: bool) -> Option<Self> {
-        Self::of(fields.iter().find(|field| !field.is_empty())?, has_subtotals)
+    pub fn of_row(fields: &Strings) -> Option<Self> {
+        Self::of(fields.iter().find(|field| !field.is_empty())?)
     }
 }
 

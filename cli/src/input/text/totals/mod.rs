@@ -32,6 +32,10 @@ pub struct Totals {
     labelled: Vec<(u64, Vec<f64>)>,
     /// The latest lines that are labelled as means or other statistics.
     statistics: Vec<(u64, Label)>,
+    /// The first sample, which may add up more rows than the survey saw.
+    first: Option<(u64, Vec<f64>)>,
+    /// Likewise the samples that are labelled like subtotals: the first one's line, and their sums.
+    suspects: Option<(u64, Sums)>,
 }
 
 impl Totals {
@@ -39,7 +43,12 @@ impl Totals {
         Self { sums: Sums::of(columns, []), ..Self::default() }
     }
 
-    pub fn add_rows(&mut self, values: &[f64]) {
+    pub fn add_suspect(&mut self, line: u64, values: &[f64], rows: u64) {
+        self.suspects.get_or_insert_with(|| (line, Sums::of(values.len(), []))).1.add(values, rows);
+    }
+
+    pub fn add_rows(&mut self, lines: &[u64], values: &[f64]) {
+        self.first = lines.first().map(|&line| (line, values[..self.sums.columns.len()].to_vec()));
         values.chunks_exact(self.sums.columns.len().max(1)).for_each(|row| self.sums.add(row, 1));
     }
 
@@ -57,6 +66,10 @@ impl Totals {
     /// `later` counts its lines from `first_line`.
     pub fn merge(&mut self, later: Self, first_line: u64) {
         self.sums.add(&later.sums.columns, later.sums.rows);
+        self.first = self.first.take().or(later.first.map(|(line, values)| (first_line + line, values)));
+        if let Some((line, sums)) = later.suspects {
+            self.add_suspect(first_line + line, &sums.columns, sums.rows);
+        }
         later.labelled.into_iter().for_each(|(line, values)| self.add_labelled(first_line + line, values));
         later.statistics.into_iter().for_each(|(line, label)| self.add_statistic(first_line + line, label));
     }
@@ -84,13 +97,38 @@ impl Totals {
         for (line, values) in self.labelled.iter().filter(|_| are_totals.is_none()) {
             check_total(&format!("line {line}"), values, &without(footer).columns)?;
         }
+        if are_totals.is_none() {
+            self.check_unsurveyed(&without(footer), &rows[footer..])?;
+        }
         Ok(footer)
+    }
+
+    /// Refuses the totals that were taken for samples, since they show only at the end of the file.
+    fn check_unsurveyed(&self, sums: &Sums, last_rows: &[&[f64]]) -> Result<()> {
+        if let Some((line, first)) = self.first.as_ref().filter(|_| sums.rows > 1) {
+            let others = &last_rows[..last_rows.len().min(sums.rows as usize - 1)];
+            let is_total = sums.without([&first[..]].into_iter()).are_in(first, *line, others, None)?;
+            ensure!(!is_total, "line {line} is the sum of the other lines; {ASK}");
+        }
+        if let Some((line, suspects)) = self.suspects.as_ref().filter(|(_, some)| 3 * some.rows < sums.rows) {
+            let others = sums.without([&suspects.columns[..]].into_iter());
+            ensure!(
+                agreeing(&suspects.columns, &others.columns, ROUNDING).is_none(),
+                "line {line} is a subtotal, as those labelled like it add up the others; {ASK}"
+            );
+        }
+        Ok(())
     }
 
     /// How many of the `rows`, which run from the last upwards, are means and the statistics around them.
     fn statistics_footer(&self, lines: &[u64], rows: &[&[f64]], are_totals: Option<bool>) -> Result<usize> {
-        let is_mean = |line: &u64| self.statistics.contains(&(*line, Label::Mean));
-        let Some(mean) = lines.iter().take(MOST_LABELLED).position(is_mean) else { return Ok(0) };
+        let find = |label| {
+            let is_labelled = |line: &u64| self.statistics.contains(&(*line, label));
+            lines.iter().take(MOST_LABELLED).position(is_labelled).map(|at| (at, label))
+        };
+        let Some((mean, label)) = find(Label::Mean).or_else(|| find(Label::Overall)) else {
+            return self.footer_without_means(lines, are_totals);
+        };
         let labelled =
             mean + 1 + lines[mean + 1..].iter().take_while(|&&line| self.is_statistic(line)).count();
         let without = |count: usize| self.sums.without(rows[..count].iter().copied());
@@ -107,7 +145,7 @@ impl Totals {
             }
         }
         let Some((count, _)) = best else { return Ok(0) };
-        let is_class = self.statistics.iter().filter(|statistic| statistic.1 == Label::Mean).count() > 1;
+        let is_class = self.statistics.iter().filter(|statistic| statistic.1 == label).count() > 1;
         if are_totals.is_none() && (is_class || !lines[..mean].iter().all(|&line| self.is_statistic(line))) {
             bail!(
                 "line {} holds the means of the lines above; pass --totals yes to end the table above it, \
@@ -116,5 +154,16 @@ impl Totals {
             );
         }
         Ok(count)
+    }
+
+    /// Nothing proves rows like `Min` and `Max` to be no samples, so the user is asked.
+    fn footer_without_means(&self, lines: &[u64], are_totals: Option<bool>) -> Result<usize> {
+        let count = lines.iter().take_while(|&&line| self.is_statistic(line)).count();
+        match are_totals {
+            // One may be a name, and those further up show that they are classes.
+            _ if count < 2 || count < self.statistics.len() || count == lines.len() => Ok(0),
+            Some(_) => Ok(count),
+            None => bail!("line {} starts a footer of statistics; {ASK}", lines[count - 1]),
+        }
     }
 }

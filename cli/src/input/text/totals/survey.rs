@@ -26,7 +26,12 @@ pub fn starts_with_total(rows: &[Row], are_totals: Option<bool>) -> Result<bool>
         return Ok(false);
     };
     let terms: Vec<&[f64]> = others.iter().filter(|row| !row.is_total()).map(|row| &row.values[..]).collect();
-    Sums::of(first.values.len(), terms.iter().copied()).are_in(&first.values, first.line, &terms, are_totals)
+    let sums = Sums::of(first.values.len(), terms.iter().copied());
+    // The rows that it adds up may go on past these.
+    let larger =
+        first.values.iter().zip(&sums.columns).filter(|(value, sum)| value.abs() > sum.abs()).count();
+    let may_be_total = are_totals.is_some() && terms.len() >= 100 && 2 * larger > first.values.len();
+    Ok(may_be_total || sums.are_in(&first.values, first.line, &terms, are_totals)?)
 }
 
 /// Whether the rows with labels like `East Total` add up the rows above or below them, or all.
@@ -51,6 +56,10 @@ pub fn has_subtotals(rows: &[Row], are_totals: Option<bool>) -> Result<bool> {
     match exception {
         Some(line) if is_proved && are_totals.is_none() => {
             bail!("line {line} is labelled like the subtotals, but is not the sum of its group; {ASK}")
+        }
+        // If none is among these rows, the user's word is for those further down.
+        None if are_totals.is_some() && !rows.iter().any(|row| row.label == Some(Label::Subtotal)) => {
+            Ok(true)
         }
         _ => Ok(is_proved),
     }
