@@ -189,7 +189,7 @@ def test_a_saved_model_gives_the_same_bits(x, tmp_path):
     pca = PCA(3, whiten=True, scaling="standardize", ddof=1, missing="drop", backend="cpu").fit(x)
     pca.save(tmp_path / "model.safetensors")
     loaded = PCA.load(str(tmp_path / "model.safetensors"))
-    assert loaded.get_params() == pca.get_params()
+    assert loaded.get_params() == pca.get_params() | {"precision": "double"}
     assert np.array_equal(loaded.transform(x), pca.transform(x))
     assert loaded.transform(x.astype("f4")).dtype == np.float32
 

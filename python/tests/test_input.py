@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 from agreement import assert_close, assert_same_fit
 
-from wgpca import PCA
+from wgpca import PCA, standardize
 
 
 def memmap(x, path):
@@ -75,9 +75,21 @@ def test_narrow_input_on_the_gpu(x, gpu, form, dtype):
     assert_close(PCA(3, backend=gpu).fit_transform(given), PCA(3).fit_transform(x.round()), 2e-5)
 
 
-def test_narrow_input_in_double_precision_has_all_the_digits(x):
-    scores = PCA(3, precision="double").fit_transform(x.round().astype("u1"))
-    assert_close(scores, PCA(3).fit_transform(x.round()))
+@pytest.mark.parametrize("dtype", ["f2", "u1", "i2"])
+def test_float64_results_of_narrow_input_have_all_their_digits(x, dtype):
+    wide, narrow = x.round(), x.round().astype(dtype)
+    scores = PCA(3).fit_transform(wide)
+    assert_close(PCA(3).fit_transform(narrow), scores)
+    assert_close(PCA(3).partial_fit(narrow).transform(narrow), scores)
+    assert_close(standardize(narrow), standardize(wide))
+    assert PCA(3, precision="single").fit(narrow).precision_ == "single"
+
+
+def test_a_float64_model_keeps_its_digits_on_float32_rows(x):
+    pca, rows = PCA(3).fit(x), x.astype("f4")
+    for call in (pca.transform, pca.truncate(2).transform, pca.score_samples, pca.q_residuals):
+        assert_close(call(rows), call(rows.astype("f8")))
+    assert_close(pca.inverse_transform(rows[:, :3]), pca.inverse_transform(rows[:, :3].astype("f8")))
 
 
 @pytest.mark.parametrize("form", CONVERTED)
@@ -88,7 +100,7 @@ def test_other_input_is_converted(x, form):
 
 
 def test_booleans_count_as_0_and_1(x):
-    assert_same_fit(PCA(1).fit(x > 50), PCA(1).fit((x > 50) * 1.0), 2e-5)
+    assert_same_fit(PCA(1).fit(x > 50), PCA(1).fit((x > 50) * 1.0))
 
 
 def test_rows_that_overlap_in_memory(x):

@@ -90,14 +90,19 @@ class Fitted:
     def cast(self, values: Array) -> Array:
         return values.astype(self.dtype or FLOAT64, copy=False)
 
+    def wider(self, dtype: Dtype) -> Dtype:
+        """Of this and the training data's, as in scikit-learn."""
+        return FLOAT64 if self.dtype is not None and self.dtype == FLOAT64 else dtype
+
     def dtype_for(self, x: Matrix) -> Dtype:
-        """That of the results for `x`: the wider of the two, as in scikit-learn."""
-        return FLOAT64 if self.dtype is not None and self.dtype == FLOAT64 else result_dtype(x)
+        """That of the results for `x`."""
+        return self.wider(result_dtype(x))
 
     def push(self, options: Options, x: Matrix, weights: Array | None) -> None:
         with self._lock:
             stream = self._stream_under(options)
-            stream.push(x, weights, options.batches_need_f64)
+            # A batch cannot be read again if float32 turns out too coarse.
+            stream.push(x, weights, options.may_choose_f64)
             self._grow(options, stream, result_dtype(x))
 
     def merge(self, options: Options, other: "Fitted") -> None:
@@ -132,7 +137,7 @@ class Fitted:
 
     def _grow(self, options: Options, stream: Stream, dtype: Dtype) -> None:
         self.options, self._stream, self._model = options, stream, None
-        self.dtype = dtype if self.dtype is None else np.promote_types(self.dtype, dtype)
+        self.dtype = self.wider(dtype)
         self._attributes, self._variants = {}, {}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,6 +12,8 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
 )
 
+from ._input import FLOAT32, FLOAT64, Dtype
+
 CONSTRAINTS: dict[str, list[Any]] = {
     "n_components": [
         Interval(Integral, 1, None, closed="left"),
@@ -52,31 +54,33 @@ class Options(NamedTuple):
     feature_names: tuple[str, ...] | None = None
 
     @property
-    def batches_need_f64(self) -> bool:
-        """A batch cannot be read again if float32 turns out too coarse. Many GPUs have no other."""
+    def may_choose_f64(self) -> bool:
+        """Before float32 has proved too coarse. Many GPUs have nothing else."""
         return self.precision == "auto" and self.backend != "gpu"
 
 
-def options_of(estimator: object, feature_names: tuple[str, ...] | None = None) -> Options:
-    """Raises scikit-learn's error for a parameter that is not valid."""
+def options_of(
+    estimator: object, feature_names: tuple[str, ...] | None = None, results: Dtype = FLOAT32
+) -> Options:
+    """For `results` of this type. Raises scikit-learn's error for a parameter that is not valid."""
     name, values = type(estimator).__name__, _parameter_values(estimator)
     try:
-        options = _checked(name, *values)
+        options = _checked(name, results, *values)
     except TypeError:
         # A list, say, cannot be a key of the cache, and deserves a better message than that.
-        options = _checked.__wrapped__(name, *values)
+        options = _checked.__wrapped__(name, results, *values)
     return options if feature_names is None else options._replace(feature_names=feature_names)
 
 
 # The checks take longer than a small fit.
 @functools.lru_cache(typed=True)
-def _checked(estimator_name: str, *values: Any) -> Options:
+def _checked(estimator_name: str, results: Dtype, *values: Any) -> Options:
     given = dict(zip(CONSTRAINTS, values, strict=True))
     validate_parameter_constraints(CONSTRAINTS, given, caller_name=estimator_name)
     keep, seed = given["n_components"], given["random_state"]
     if isinstance(keep, Real):
         keep = int(keep) if isinstance(keep, Integral) else float(keep)
-    return Options(
+    options = Options(
         keep=str(keep or "all"),
         seed=int(seed) if isinstance(seed, Integral) else 0,
         scaling=given["scaling"],
@@ -87,3 +91,6 @@ def _checked(estimator_name: str, *values: Any) -> Options:
         backend=given["backend"],
         precision=given["precision"],
     )
+    # The library would multiply narrow input in float32, which float64 results would hide.
+    is_double = results == FLOAT64 and options.may_choose_f64
+    return options._replace(precision="double") if is_double else options

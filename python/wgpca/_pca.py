@@ -13,6 +13,7 @@ from ._input import (
     FLOAT64,
     Array,
     Data,
+    Dtype,
     as_doubles,
     as_matrix,
     as_rows,
@@ -57,9 +58,10 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         What a NaN means. "drop" leaves its row out of a fit and gives it NaN for scores. "mean"
         fills it with its column's mean, and "em" from the components.
     backend : {"auto", "gpu", "cpu"}, default="auto"
-    X may be an array-like, a data frame, a SciPy sparse matrix or a Dask array. It is only read.
+        "auto" takes a hardware GPU where it expects that to win. "gpu" raises `GpuError` if it fails.
     precision : {"auto", "single", "double"}, default="auto"
-        "auto" is float64 for float64 input, and otherwise only where float32 is too coarse.
+        "auto" is float64, except for float32 input, and narrower input under `backend="gpu"`. Those
+        get float64 only where float32 is too coarse.
 
     Attributes
     ----------
@@ -129,8 +131,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return self._fit(X, sample_weight, with_scores=True)
 
     def _fit(self, given: Data, sample_weight: Data, *, with_scores: bool) -> Any:
-        options, x = options_of(self, feature_names(given)), as_rows(given, fewest_rows=2)
-        scores = None
+        x = as_rows(given, fewest_rows=2)
+        options, scores = options_of(self, feature_names(given), result_dtype(x)), None
         if is_dask(x):
             from . import _dask
 
@@ -152,11 +154,11 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         x = as_rows(X)
         if self._fitted is not None:
             self._check_columns(X, x)
-        options, fitted = self._to_grow(x.shape[1], feature_names(X))
+        options, fitted = self._to_grow(x.shape[1], feature_names(X), result_dtype(x))
         if is_dask(x):
             from . import _dask
 
-            fitted.merge(options, _dask.reduce(options, x, sample_weight, options.batches_need_f64))
+            fitted.merge(options, _dask.reduce(options, x, sample_weight, options.may_choose_f64))
         else:
             weights = as_weights(sample_weight, x)
             fitted.push(options, x, weights)
@@ -168,8 +170,9 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if not isinstance(other, PCA):
             raise TypeError(f"Only a wgpca.PCA can be merged, not a {type(other).__name__}.")
         theirs = other._require_fitted()
-        options, fitted = self._to_grow(theirs.n_features, theirs.options.feature_names)
-        if options.feature_names != theirs.options.feature_names:
+        names = theirs.options.feature_names
+        options, fitted = self._to_grow(theirs.n_features, names, theirs.dtype or FLOAT64)
+        if options.feature_names != names:
             raise ValueError(
                 "The two were fitted on columns with different names, or in another order."
             )
@@ -177,16 +180,18 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self._fitted = fitted
         return self
 
-    def _to_grow(self, columns: int, names: tuple[str, ...] | None) -> tuple[Options, Fitted]:
+    def _to_grow(
+        self, columns: int, names: tuple[str, ...] | None, dtype: Dtype
+    ) -> tuple[Options, Fitted]:
         """The options for further rows, and what they join, which is empty at first."""
-        if self._fitted is not None:
-            return options_of(self, self._fitted.options.feature_names), self._fitted
-        options = options_of(self, names)
+        if (fitted := self._fitted) is not None:
+            return options_of(self, fitted.options.feature_names, fitted.wider(dtype)), fitted
+        options = options_of(self, names, dtype)
         return options, Fitted(options, columns, None, stream=Stream(options, columns))
 
     def fit_covariance(self, covariance: Data, mean: Data, n_samples: int) -> "PCA":
         """Fits from the d×d covariance (over n − 1) and the column means of `n_samples` rows."""
-        options = options_of(self, feature_names(covariance))
+        options = options_of(self, feature_names(covariance), FLOAT64)
         matrix, means = as_doubles(covariance), as_doubles(mean)
         if matrix.ndim != 2 or means.ndim != 1 or n_samples < 0:
             raise ValueError("Expected a 2-D covariance, 1-D means and a count of rows.")
@@ -241,6 +246,7 @@ def standardize(
     X: Data, *, ddof: int = 0, missing: Missing = "error", backend: Backend = "auto"
 ) -> Array:
     """X with each column centred and divided by its standard deviation, as a fit would see it."""
-    options = options_of(PCA(scaling="standardize", ddof=ddof, missing=missing, backend=backend))
+    pca = PCA(scaling="standardize", ddof=ddof, missing=missing, backend=backend)
     x = as_matrix(X, fewest_rows=2)
-    return _wgpca.standardize(options, x, result_dtype(x))
+    dtype = result_dtype(x)
+    return _wgpca.standardize(options_of(pca, None, dtype), x, dtype)
