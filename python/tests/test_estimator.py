@@ -160,6 +160,17 @@ def test_a_grid_search_finds_the_same_scores_for_wine():
     assert_close(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"])
 
 
+def test_routed_weights_pass_by_unless_they_are_requested(x):
+    y, weights = x[:, 0] > 50, np.linspace(0, 2, 600)
+    with sklearn.config_context(enable_metadata_routing=True):
+        last = LogisticRegression().set_fit_request(sample_weight=True)
+        for pca, expected in [
+            (PCA(3), theirs(3).fit(x)),
+            (PCA(3).set_fit_request(sample_weight=True), PCA(3).fit(x, sample_weight=weights)),
+        ]:
+            assert_same_fit(make_pipeline(pca, last).fit(x, y, sample_weight=weights)[0], expected)
+
+
 @pytest.mark.parametrize("duplicate", [lambda pca: pickle.loads(pickle.dumps(pca)), copy.deepcopy])
 def test_a_copy_gives_the_same_bits_and_goes_its_own_way(x, duplicate):
     pca = PCA(3, whiten=True).fit(x[:400])

@@ -85,6 +85,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     """
 
     _parameter_constraints = CONSTRAINTS
+    # Weights that a pipeline routes to other steps pass by, as they do scikit-learn's PCA.
+    __metadata_request__fit = __metadata_request__partial_fit = {"sample_weight": False}
 
     def __init__(
         self,
