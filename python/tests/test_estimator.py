@@ -18,6 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
+from sklearn.utils.validation import validate_data
 
 from wgpca import PCA, standardize
 
@@ -203,6 +204,7 @@ def test_whitening_can_be_switched_after_the_fit(x):
     pca = PCA(3).fit(x)
     assert_close(pca.set_params(whiten=True).transform(x), theirs(3, whiten=True).fit_transform(x))
     assert_close(pca.set_params(whiten=False).transform(x), theirs(3).fit_transform(x))
+    assert_close(pca.set_params(whiten=1).transform(x), theirs(3, whiten=True).fit_transform(x))
 
 
 def test_an_edit_that_transform_would_not_follow_is_refused(x):
@@ -211,6 +213,26 @@ def test_an_edit_that_transform_would_not_follow_is_refused(x):
         pca.components_ = -pca.components_
     with pytest.raises(ValueError, match="read-only"):
         pca.mean_[0] = 0
+
+
+def test_a_subclass_can_validate_its_input_and_add_attributes(x):
+    class WithLoadings(PCA):
+        def fit(self, X, y=None):
+            validate_data(self, X)
+            super().fit(X)
+            self.loadings_ = self.components_.T
+            return self
+
+    pca = WithLoadings(3).fit(pd.DataFrame(x).add_prefix("c"))
+    assert pca.feature_names_in_[1] == "c1"
+    assert not hasattr(pca.fit(x[:, :5]), "feature_names_in_")
+    assert_close(pca.loadings_, theirs(3).fit(x[:, :5]).components_.T)
+
+
+def test_the_ratios_can_be_turned_into_percentages_in_place(x):
+    shares = PCA().fit(x).explained_variance_ratio_
+    shares *= 100
+    assert_close(shares.sum(), 100)
 
 
 def test_a_failed_fit_leaves_the_earlier_one(x):

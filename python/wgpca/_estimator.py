@@ -17,7 +17,10 @@ RowJob = Callable[[Model, Matrix, Dtype], Array]
 
 
 class Attribute(Generic[T]):
-    """A read-only attribute `name_`, which holds what the library's `Model::name` returns."""
+    """An attribute `name_`, which holds what the library's `Model::name` returns.
+
+    Code written for scikit-learn may set a `loadings_`, say, of its own, which then hides this.
+    """
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -33,6 +36,10 @@ class Attribute(Generic[T]):
             raise NotFittedError(f"The batches so far give no model: {error}") from None
         return value
 
+
+class ReadOnly(Attribute[T]):
+    """One that the model would not follow, or that the next fit must replace."""
+
     def __set__(self, estimator: "FittedEstimator", value: T) -> None:
         raise AttributeError(f"`{self._name}` is read-only; `truncate` gives fewer components.")
 
@@ -42,16 +49,16 @@ class FittedEstimator:
     backend: str
     _fitted: Fitted | None = None
 
-    components_ = Attribute[Array]()
-    explained_variance_ = Attribute[Array]()
-    explained_variance_ratio_ = Attribute[Array]()
-    singular_values_ = Attribute[Array]()
-    mean_ = Attribute[Array]()
-    noise_variance_ = Attribute[float]()
-    n_components_ = Attribute[int]()
-    n_samples_ = Attribute[int]()
+    components_ = ReadOnly[Array]()
+    explained_variance_ = ReadOnly[Array]()
+    explained_variance_ratio_ = ReadOnly[Array]()
+    singular_values_ = ReadOnly[Array]()
+    mean_ = ReadOnly[Array]()
+    noise_variance_ = ReadOnly[float]()
+    n_components_ = ReadOnly[int]()
+    n_samples_ = ReadOnly[int]()
 
-    scale_ = Attribute[Array]()
+    scale_ = ReadOnly[Array]()
     loadings_ = Attribute[Array]()
     spectrum_ = Attribute[Array | None]()
     rank_ = Attribute[int]()
@@ -62,16 +69,13 @@ class FittedEstimator:
     precision_ = Attribute[str]()
     route_ = Attribute[str]()
 
-    @property
-    def n_features_in_(self) -> int:
-        return self._require_fitted().n_features
-
-    @property
-    def feature_names_in_(self) -> Array:
-        names = self._require_fitted().options.feature_names
-        if names is None:
-            raise AttributeError("The training data had no feature names.")
-        return np.array(names, dtype=object)
+    def _adopt(self, fitted: Fitted) -> None:
+        # These two are plain attributes, since a subclass's `validate_data` sets and deletes them.
+        self._fitted, self.n_features_in_ = fitted, fitted.n_features
+        if fitted.options.feature_names is not None:
+            self.feature_names_in_ = np.array(fitted.options.feature_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
@@ -84,7 +88,7 @@ class FittedEstimator:
         return self._fitted
 
     def _model(self) -> Model:
-        return self._require_fitted().model_with(self.whiten, self.backend)
+        return self._require_fitted().model_with(bool(self.whiten), self.backend)
 
     def _check_columns(self, given: Data, x: Matrix) -> None:
         """Compares the names and the number of the columns with those of the training data."""

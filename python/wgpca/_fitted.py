@@ -14,6 +14,8 @@ from ._wgpca import Model, Stream, fit
 
 # `fit` keeps the moments of up to this many columns. They add 4·d² bytes to a pickle.
 MOST_RESUMABLE_COLUMNS = 1_024
+# In scikit-learn, an edit of these changes the scores. The native model would not see it.
+FROZEN = {"components", "explained_variance", "mean", "scale"}
 
 
 class Fitted:
@@ -75,17 +77,13 @@ class Fitted:
         # If another thread adds rows meanwhile, the stale value goes into a cache that was dropped.
         attributes = self._attributes
         if name not in attributes:
-            attributes[name] = self._frozen(self.model.attribute(name))
+            value = self.model.attribute(name)
+            if isinstance(value, float | np.ndarray):
+                value = self.cast(np.asarray(value))[()]
+            if name in FROZEN:
+                value.flags.writeable = False
+            attributes[name] = value
         return attributes[name]
-
-    def _frozen(self, value: Any) -> Any:
-        if isinstance(value, float):
-            return self.cast(np.array(value))[()]
-        if isinstance(value, np.ndarray):
-            value = self.cast(value)
-            # The native model would not see a change.
-            value.flags.writeable = False
-        return value
 
     def cast(self, values: Array) -> Array:
         return values.astype(self.dtype or FLOAT64, copy=False)

@@ -66,8 +66,9 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     Attributes
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_
-        As in scikit-learn, but read-only. So are `noise_variance_`, `n_components_`, `n_samples_`,
-        `n_features_in_` and `feature_names_in_`.
+        As in scikit-learn, but read-only. So are `noise_variance_`, `n_components_` and `n_samples_`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
     scale_ : ndarray of shape (n_features,)
         What each centred column is divided by.
     loadings_ : ndarray of shape (n_features, n_components)
@@ -138,12 +139,13 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if is_dask(x):
             from . import _dask
 
-            self._fitted = _dask.fit(options, x, sample_weight)
+            fitted = _dask.fit(options, x, sample_weight)
         else:
             rows, weights = x, as_weights(sample_weight, x)
             if weights is not None and options.keep == "all":
                 rows, weights = with_all_repeats(x, weights)
-            self._fitted, scores = Fitted.of(options, rows, weights, with_scores and rows is x)
+            fitted, scores = Fitted.of(options, rows, weights, with_scores and rows is x)
+        self._adopt(fitted)
         if with_scores and scores is None:
             return self._apply(Model.transform, x, self.n_components_)
         return scores
@@ -164,7 +166,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         else:
             weights = as_weights(sample_weight, x)
             fitted.push(options, x, weights)
-        self._fitted = fitted
+        self._adopt(fitted)
         return self
 
     def merge(self, other: "PCA") -> "PCA":
@@ -179,7 +181,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
                 "The two were fitted on columns with different names, or in another order."
             )
         fitted.merge(options, theirs)
-        self._fitted = fitted
+        self._adopt(fitted)
         return self
 
     def _to_grow(
@@ -198,7 +200,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if matrix.ndim != 2 or means.ndim != 1 or n_samples < 0:
             raise ValueError("Expected a 2-D covariance, 1-D means and a count of rows.")
         model = _wgpca.fit_covariance(options, matrix, means, n_samples)
-        self._fitted = Fitted(options, len(means), FLOAT64, model)
+        self._adopt(Fitted(options, len(means), FLOAT64, model))
         return self
 
     def transform(self, X: Data) -> Any:
@@ -207,15 +209,15 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def inverse_transform(self, X: Data) -> Any:
         """The rows, in the original units, that have these scores. They are lazy if X is."""
-        columns = self.n_features_in_
+        columns = self._require_fitted().n_features
         return self._apply(Model.inverse_transform, as_rows(X), columns)
 
     def truncate(self, n_components: Keep) -> "PCA":
         """A new estimator with fewer components, without a refit."""
         fitted, fewer = self._require_fitted(), clone(self).set_params(n_components=n_components)
         options = options_of(fewer, fitted.options.feature_names)
-        fewer._fitted = Fitted(
-            options, fitted.n_features, fitted.dtype, self._model().truncate(options)
+        fewer._adopt(
+            Fitted(options, fitted.n_features, fitted.dtype, self._model().truncate(options))
         )
         return cast("PCA", fewer)
 
@@ -229,7 +231,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         model = Model.load(path)
         estimator, names = cls(**model.parameters()), model.attribute("feature_names")
         options = options_of(estimator, None if names is None else tuple(names))
-        estimator._fitted = Fitted(options, model.attribute("n_features"), None, model)
+        estimator._adopt(Fitted(options, model.attribute("n_features"), None, model))
         return estimator
 
     @property

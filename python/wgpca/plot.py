@@ -41,7 +41,7 @@ def scores(pca: PCA, X: Data, labels: Data = None, components: tuple[int, int] |
 
 def biplot(pca: PCA, X: Data, labels: Data = None, components: tuple[int, int] | None = None) -> Plot:
     """Like `scores`, with arrows for the features that have the largest loadings."""
-    unnamed = [f"x{column}" for column in range(pca.n_features_in_)]
+    unnamed = [f"x{column}" for column in range(pca._require_fitted().n_features)]
     return _scatter(pca, X, labels, components, list(getattr(pca, "feature_names_in_", unnamed)))
 
 
