@@ -7,7 +7,7 @@ use pyo3::{
     IntoPyObjectExt,
     exceptions::PyAttributeError,
     prelude::*,
-    types::{PyBytes, PyDict},
+    types::{PyDict, PyType},
 };
 use wgpca::{AnyInput, Backend, Keep, nalgebra::DMatrix};
 
@@ -77,8 +77,8 @@ impl Model {
         run(py, || wgpca::Model::from_bytes(bytes)).map(Self::from)
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((PyBytes::new(py, &self.run(py, 0, wgpca::Model::to_bytes)?),))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Vec<u8>,))> {
+        Ok((py.get_type::<Self>(), (self.run(py, 0, wgpca::Model::to_bytes)?,)))
     }
 
     #[staticmethod]

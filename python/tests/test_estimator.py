@@ -172,7 +172,15 @@ def test_routed_weights_pass_by_unless_they_are_requested(x):
             assert_same_fit(make_pipeline(pca, last).fit(x, y, sample_weight=weights)[0], expected)
 
 
-@pytest.mark.parametrize("duplicate", [lambda pca: pickle.loads(pickle.dumps(pca)), copy.deepcopy])
+@pytest.mark.parametrize(
+    "duplicate",
+    [
+        lambda pca: pickle.loads(pickle.dumps(pca)),
+        lambda pca: pickle.loads(pickle.dumps(pca, protocol=0)),
+        copy.deepcopy,
+        copy.copy,
+    ],
+)
 def test_a_copy_gives_the_same_bits_and_goes_its_own_way(x, duplicate):
     pca = PCA(3, whiten=True).fit(x[:400])
     twin = duplicate(pca)

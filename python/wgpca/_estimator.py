@@ -1,7 +1,8 @@
 """The fitted side of an estimator: its attributes, and the way from new rows to its model."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -76,6 +77,12 @@ class FittedEstimator:
             self.feature_names_in_ = np.array(fitted.options.feature_names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+
+    def __copy__(self) -> Self:
+        """Further rows must reach only one of the two."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _fitted=copy.copy(self._fitted))
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
