@@ -85,7 +85,7 @@ def test_a_killed_worker_changes_nothing(client, x, tmp_path):
 
 @pytest.mark.parametrize("missing", ["drop", "mean"])
 @pytest.mark.parametrize(
-    "given", [np.asarray, lambda weights: da.from_array(weights, 77), lambda _: 2.0]
+    "given", [np.asarray, pd.Series, lambda weights: da.from_array(weights, 77), lambda _: 2.0]
 )
 def test_weights_and_holes(x, missing, given):
     holed, weights = x.copy(), given(np.linspace(0, 2, 600))

@@ -36,7 +36,16 @@ def test_whole_weights_give_wide_data_as_many_components_as_repeats_would(x):
         assert_close(pca.explained_variance_, repeated.explained_variance_)
 
 
-@pytest.mark.parametrize("weights", [[1, 2], -np.ones(600), np.full(600, np.nan), np.full(600, 1e-4)])
+@pytest.mark.parametrize(
+    "weights",
+    [
+        [1, 2],
+        -np.ones(600),
+        np.full(600, np.nan),
+        np.full(600, 1e-4),
+        np.ma.masked_equal(np.arange(600), 7),
+    ],
+)
 def test_bad_weights_are_refused(x, weights):
     with pytest.raises(ValueError, match="weight"):
         PCA(3).fit(x, sample_weight=weights)
@@ -96,6 +105,13 @@ def test_batches_with_weights_and_holes(holed):
     for rows in np.array_split(np.arange(600), 7):
         pca.partial_fit(holed[rows], sample_weight=weights[rows])
     assert_same_fit(pca, PCA(3, missing="mean").fit(holed, sample_weight=weights))
+
+
+def test_a_batch_with_no_rows_or_no_weight_adds_nothing(x):
+    pca = PCA(3).partial_fit(x[:0]).partial_fit(x).partial_fit(x[:0])
+    for weights in (np.zeros(600), [0] * 600):
+        pca.partial_fit(2 * x, sample_weight=weights)
+    assert_same_fit(pca, PCA(3).fit(x))
 
 
 def test_float32_batches_resolve_a_faint_component(x):

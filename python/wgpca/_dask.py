@@ -60,7 +60,11 @@ def _weights_for(x: Any, sample_weight: Data) -> Any:
         return da.map_blocks(
             partial(_equal_weights, sample_weight), x, chunks=(x.chunks[0], 1), dtype=float
         )
-    weights = da.asarray(as_dask_array(sample_weight))
+    weights = (
+        as_dask_array(sample_weight)
+        if is_dask(sample_weight)
+        else da.from_array(as_doubles(sample_weight))
+    )
     is_known = not np.isnan(x.shape[0] + weights.shape[0])
     if weights.ndim != 1 or (is_known and len(weights) != len(x)):
         raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {x.shape}.")

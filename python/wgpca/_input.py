@@ -46,7 +46,7 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
     """The values are not looked at: the library finds a NaN in the pass that it makes anyway."""
     if is_dask(x):
         raise TypeError("This would gather all of a Dask collection here; pass X.compute() for that.")
-    x = _unwrapped(x)
+    x = unwrapped(x)
     # scikit-learn's checks take longer than a small fit, so they see only what is not plain.
     if is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:
         if x.dtype.kind == "b":
@@ -68,7 +68,7 @@ def is_plain(x: Data, dimensions: int) -> bool:
     return type(x) is np.ndarray and x.ndim == dimensions and x.dtype.kind in "biuf"
 
 
-def _unwrapped(x: Data) -> Data:
+def unwrapped(x: Data) -> Data:
     if type(x) is np.ndarray:
         return x
     if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
@@ -89,7 +89,7 @@ def _canonical(sparse: Matrix) -> Matrix:
 
 
 def as_doubles(values: Data) -> Array:
-    return np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    return np.require(unwrapped(values), np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
 
 
 def feature_names(x: Data) -> tuple[str, ...] | None:

@@ -155,7 +155,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
         The components are found when they are next needed. A rejected batch changes nothing.
         """
-        x = as_rows(X)
+        x = as_rows(X, fewest_rows=0)
         if self._fitted is not None:
             self._check_columns(X, x)
         options, fitted = self._to_grow(x.shape[1], feature_names(X), result_dtype(x))
@@ -164,8 +164,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
             fitted.merge(options, _dask.reduce(options, x, sample_weight, options.may_choose_f64))
         else:
-            weights = as_weights(sample_weight, x)
-            fitted.push(options, x, weights)
+            fitted.push(options, x, as_weights(sample_weight, x, allow_all_zero=True))
         self._adopt(fitted)
         return self
 

@@ -3,14 +3,17 @@
 import numpy as np
 from sklearn.utils.validation import _check_sample_weight
 
-from ._input import Array, Data, Matrix, as_doubles, as_matrix, is_plain
+from ._input import Array, Data, Matrix, as_doubles, as_matrix, is_plain, unwrapped
 
 
-def as_weights(sample_weight: Data, x: Matrix) -> Array | None:
+def as_weights(sample_weight: Data, x: Matrix, *, allow_all_zero: bool = False) -> Array | None:
     if sample_weight is None:
         return None
-    if not (is_plain(sample_weight, 1) and sample_weight.any()):
-        sample_weight = _check_sample_weight(sample_weight, x, dtype=np.float64)
+    sample_weight = unwrapped(sample_weight)
+    if not (is_plain(sample_weight, 1) and (allow_all_zero or sample_weight.any())):
+        sample_weight = _check_sample_weight(
+            sample_weight, x, dtype=np.float64, allow_all_zero_weights=allow_all_zero
+        )
     return as_doubles(sample_weight)
 
 
