@@ -130,6 +130,18 @@ def test_sparse_duplicates_are_summed_in_a_copy(index_type):
     assert sparse.indices.tolist() == [2, 0, 2, 1, 1, 0]
 
 
+def test_sums_of_sparse_duplicates_do_not_wrap_around():
+    sparse = scipy.sparse.csr_array((np.array([200, 200, 1], "u1"), [0, 0, 1], [0, 2, 3]))
+    assert_close(PCA(1).fit(sparse).mean_, [200, 0.5])
+
+
+@pytest.mark.parametrize("part", ["data", "indices", "indptr"])
+def test_unaligned_sparse_arrays_are_copied(x, part):
+    sparse = scipy.sparse.csr_array(x)
+    setattr(sparse, part, unaligned(getattr(sparse, part)))
+    assert_same_fit(PCA(3).fit(sparse), PCA(3).fit(x))
+
+
 def test_a_sparse_index_out_of_range_is_refused():
     sparse = scipy.sparse.csr_array(np.eye(3))
     sparse.indices[2] = 7

@@ -80,10 +80,13 @@ def unwrapped(x: Data) -> Data:
 
 
 def _canonical(sparse: Matrix) -> Matrix:
-    is_packed = all(part.flags.c_contiguous for part in (sparse.data, sparse.indices, sparse.indptr))
+    parts = (sparse.data, sparse.indices, sparse.indptr)
+    is_packed = all(part.flags.c_contiguous and part.flags.aligned for part in parts)
     is_tidy = len(sparse.data) == sparse.nnz and sparse.indices.dtype == sparse.indptr.dtype
     if not (is_packed and is_tidy and sparse.has_canonical_format):
         sparse = sparse.copy()
+        # Sums of small integers would wrap around.
+        sparse.data = sparse.data.astype(result_dtype(sparse), copy=False)
         sparse.sum_duplicates()
     return sparse
 
