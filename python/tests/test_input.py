@@ -99,6 +99,16 @@ def test_other_input_is_converted(x, form):
     assert_close(pca.transform(given), PCA(3).fit_transform(x.round()))
 
 
+def test_a_polars_frame_is_copied_only_once(x, monkeypatch):
+    frame = pl.DataFrame(x.round()).cast({"column_0": pl.Int16, "column_1": pl.Float32})
+    frame = frame.with_columns(pl.col("column_2") > 50)
+    frame[5, 0] = frame[6, 1] = frame[7, 2] = None
+    expected = PCA(3, missing="mean").fit(frame.cast(pl.Float64))
+    monkeypatch.delattr(pl.DataFrame, "to_numpy")
+    monkeypatch.delattr(pl.DataFrame, "__array__")
+    assert_same_fit(PCA(3, missing="mean").fit(frame), expected)
+
+
 def test_booleans_count_as_0_and_1(x):
     assert_same_fit(PCA(1).fit(x > 50), PCA(1).fit((x > 50) * 1.0))
 

@@ -73,10 +73,25 @@ def unwrapped(x: Data) -> Data:
         return x
     if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
         return np.where(x.mask, np.nan, x.data)
-    pandas = sys.modules.get("pandas")
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if polars is not None and isinstance(x, polars.DataFrame):
+        return _from_polars(x)
     is_frame = pandas is not None and isinstance(x, pandas.DataFrame)
     is_uniform_frame = is_frame and len(set(x.dtypes)) == 1 and isinstance(x.dtypes.iloc[0], np.dtype)
     return np.asarray(x) if is_uniform_frame or isinstance(x, np.memmap) else x
+
+
+def _from_polars(frame: Data) -> Data:
+    """Column by column, since Polars would first copy the whole frame in its own type."""
+    types = set(frame.dtypes)
+    if all(kind.to_python() in (bool, int, float) for kind in types) and types != {
+        sys.modules["polars"].Float64
+    }:
+        values = np.empty(frame.shape, order="F")
+        for index, column in enumerate(frame):
+            values[:, index] = column.to_numpy()
+        return values
+    return frame
 
 
 def _canonical(sparse: Matrix) -> Matrix:
