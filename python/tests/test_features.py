@@ -168,6 +168,13 @@ def test_a_covariance_gives_the_same_model(x):
         PCA(3).fit_covariance(-np.cov(x.T), x.mean(0), len(x))
 
 
+def test_named_means_must_line_up_with_the_covariance(x):
+    frame = pd.DataFrame(x).add_prefix("c")
+    assert_same_fit(PCA(3).fit_covariance(frame.cov(), frame.mean(), 600), PCA(3).fit(x))
+    with pytest.raises(ValueError, match="another order"):
+        PCA(3).fit_covariance(frame.cov(), frame.mean().sort_index(), 600)
+
+
 def test_monitoring(x):
     pca = PCA(3).fit(x)
     scores = pca.transform(x)

@@ -198,6 +198,12 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         matrix, means = as_doubles(covariance), as_doubles(mean)
         if matrix.ndim != 2 or means.ndim != 1 or n_samples < 0:
             raise ValueError("Expected a 2-D covariance, 1-D means and a count of rows.")
+        if (
+            options.feature_names
+            and hasattr(mean, "keys")
+            and tuple(mean.keys()) != options.feature_names
+        ):
+            raise ValueError("The means and the covariance have different names, or another order.")
         model = _wgpca.fit_covariance(options, matrix, means, n_samples)
         self._adopt(Fitted(options, len(means), FLOAT64, model))
         return self
