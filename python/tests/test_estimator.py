@@ -11,7 +11,7 @@ import pytest
 import sklearn.decomposition
 from agreement import ATTRIBUTES, assert_close, assert_same_fit
 from sklearn.base import clone
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -147,6 +147,11 @@ def test_standardizing_equals_a_scaler_in_front(x):
     assert_close(ours.loadings_, peer[1].components_.T * np.sqrt(peer[1].explained_variance_))
     assert_close(PCA(3, scaling="standardize", ddof=1).fit(x).scale_, x.std(0, ddof=1))
     assert_close(standardize(x), peer[0].transform(x))
+
+
+def test_digits_differ_only_in_the_sign_of_a_near_tie():
+    x = load_digits().data
+    assert_close(PCA(5).fit_transform(x), theirs(5).fit_transform(x) * [1, 1, 1, -1, 1])
 
 
 def test_a_grid_search_finds_the_same_scores_for_wine():
