@@ -42,9 +42,9 @@ class Fitted:
 
     @classmethod
     def of(
-        cls, options: Options, x: Matrix, weights: Array | None, with_scores: bool
+        cls, options: Options, x: Matrix, weights: Array | None, dtype: Dtype, with_scores: bool
     ) -> tuple["Fitted", Array | None]:
-        columns, dtype = x.shape[1], result_dtype(x)
+        columns = x.shape[1]
         resumable = columns <= MOST_RESUMABLE_COLUMNS
         model, stream, scores = fit(options, x, weights, resumable, dtype if with_scores else None)
         if options.missing == "em" and not model.attribute("converged"):

@@ -31,7 +31,7 @@ def as_dask_array(x: Data) -> Any:
 
 def as_rows(x: Data, *, fewest_rows: int = 1) -> Any:
     """A matrix, or a Dask array whose blocks have whole rows."""
-    if not is_dask(x):
+    if type(x) is np.ndarray or not is_dask(x):
         return as_matrix(x, fewest_rows=fewest_rows)
     x = as_dask_array(x)
     if x.ndim != 2 or not x.shape[1] >= 1:
@@ -44,14 +44,17 @@ def as_rows(x: Data, *, fewest_rows: int = 1) -> Any:
 
 def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
     """The values are not looked at: the library finds a NaN in the pass that it makes anyway."""
-    if is_dask(x):
-        raise TypeError("This would gather all of a Dask collection here; pass X.compute() for that.")
-    x = unwrapped(x)
+    if type(x) is not np.ndarray:
+        if is_dask(x):
+            raise TypeError(
+                "This would gather all of a Dask collection here; pass X.compute() for that."
+            )
+        x = unwrapped(x)
     # scikit-learn's checks take longer than a small fit, so they see only what is not plain.
     if is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:
-        if x.dtype.kind == "b":
-            return x.view(np.uint8)
-        return x if x.dtype in BORROWED else x.astype(np.float64)
+        if x.dtype in BORROWED:
+            return x
+        return x.view(np.uint8) if x.dtype.kind == "b" else x.astype(np.float64)
     x = check_array(
         x,
         accept_sparse=("csr", "csc"),

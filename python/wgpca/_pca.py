@@ -135,7 +135,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def _fit(self, given: Data, sample_weight: Data, *, with_scores: bool) -> Any:
         x = as_rows(given, fewest_rows=2)
-        options, scores = options_of(self, feature_names(given), result_dtype(x)), None
+        dtype, scores = result_dtype(x), None
+        options = options_of(self, feature_names(given), dtype)
         if is_dask(x):
             from . import _dask
 
@@ -144,7 +145,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             rows, weights = x, as_weights(sample_weight, x)
             if weights is not None and options.keep == "all":
                 rows, weights = with_all_repeats(x, weights)
-            fitted, scores = Fitted.of(options, rows, weights, with_scores and rows is x)
+            fitted, scores = Fitted.of(options, rows, weights, dtype, with_scores and rows is x)
         self._adopt(fitted)
         if with_scores and scores is None:
             return self._apply(Model.transform, x, self.n_components_)
