@@ -64,7 +64,9 @@ pub enum Error {
     #[error("the weight of row {row} (counting from 0) is {weight}, but must lie between 0 and 1e18")]
     BadWeight { row: usize, weight: f64 },
 
-    #[error("weights are frequencies, so their total must be above 1, but it is {total}; scale them up")]
+    #[error(
+        "weights are frequencies, so their total must be clearly above 1, but it is {total:.3}; scale them up"
+    )]
     TooLittleWeight { total: f64 },
 
     #[error("the sparse matrix is not valid: {0}")]

@@ -13,10 +13,13 @@ pub(crate) const MAX_ORDER: usize = 16_384;
 /// The most components that the matrix-free route looks for.
 pub(crate) const MOST_MATRIX_FREE: usize = 1_024;
 
+/// Variances divide by the total less 1, which for weights that were scaled to add up to 1 is rounding error.
+const LEAST_WEIGHT: f64 = 1.001;
+
 pub(crate) fn check_sample(sample: Sample) -> Result<()> {
     match sample {
         Sample { rows: rows @ 0..2, .. } => Err(Error::TooFewRows { rows: rows as usize }),
-        Sample { weight: total @ ..=1.0, .. } => Err(Error::TooLittleWeight { total }),
+        Sample { weight: total @ ..=LEAST_WEIGHT, .. } => Err(Error::TooLittleWeight { total }),
         _ => Ok(()),
     }
 }

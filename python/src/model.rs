@@ -109,7 +109,7 @@ impl Model {
     /// The estimator's parameters that would fit it again.
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (model, parameters) = (self.get(py), PyDict::new(py));
-        let (backend, precision) = model.requested();
+        let (backend, precision) = (model.requested_backend(), model.requested_precision());
         parameters.set_item("n_components", model.n_components())?;
         parameters.set_item("whiten", model.whitens())?;
         parameters.set_item("scaling", model.scaling().to_string())?;

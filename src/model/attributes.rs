@@ -140,9 +140,14 @@ impl Model {
         self.unresolved() == 0 && self.check_noise_is_resolved().is_ok()
     }
 
-    /// The backend and the precision that were asked for, which later calls follow.
-    pub fn requested(&self) -> (Backend, Precision) {
-        (self.options.backend, self.options.precision)
+    /// The backend that was asked for, which later calls follow.
+    pub fn requested_backend(&self) -> Backend {
+        self.options.backend
+    }
+
+    /// The precision that was asked for, which later calls follow.
+    pub fn requested_precision(&self) -> Precision {
+        self.options.precision
     }
 
     /// The scaling of the fit.

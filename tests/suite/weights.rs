@@ -92,4 +92,6 @@ fn bad_weights(machine: &Machine) {
         [fit([0.25; 4]), fit([0.0, 5.0, 0.0, 0.0])],
         [Error::TooLittleWeight { total: 1.0 }, Error::TooFewRows { rows: 1 }]
     );
+    let rounded_shares = [0.1_f32, 0.2, 0.3, 0.4].map(f64::from);
+    assert!(matches!(fit(rounded_shares), Error::TooLittleWeight { total } if total > 1.0));
 }
