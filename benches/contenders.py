@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -126,7 +126,7 @@ def cupy_contenders() -> Iterator[Contender]:
         yield from on_gpu(name, job, cupy.asarray, cupy.asnumpy, cupy.cuda.runtime.deviceSynchronize)
 
 
-def our_package(backends: list[str]) -> Iterator[Contender]:
+def our_package(backends: list[Literal["cpu", "gpu"]]) -> Iterator[Contender]:
     if find_spec("wgpca"):
         from wgpca import PCA
 
