@@ -20,9 +20,10 @@ def as_weights(sample_weight: Data, x: Matrix, *, allow_all_zero: bool = False) 
 def with_all_repeats(x: Matrix, weights: Array) -> tuple[Matrix, Array]:
     """The same data, in enough rows to have as many components as its rows would if repeated."""
     are_counts = len(weights) == x.shape[0] and ((weights >= 0) & (weights == weights.round())).all()
-    lacking = int(min(weights.sum(), x.shape[1]) - np.count_nonzero(weights)) if are_counts else 0
+    rows = np.flatnonzero(weights)
+    lacking = int(min(weights.sum(), x.shape[1])) - len(rows) if are_counts else 0
     if lacking <= 0:
         return x, weights
     heaviest = weights.argmax()
-    rows = np.append(np.arange(len(weights)), np.full(lacking, heaviest))
+    rows = np.append(rows, np.full(lacking, heaviest))
     return as_matrix(x[rows]), weights[rows] / np.where(rows == heaviest, lacking + 1, 1)
