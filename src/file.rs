@@ -11,7 +11,7 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result};
+use crate::{Error, Result, memory::check_room};
 
 const VERSION: u64 = 1;
 /// The entry of the safetensors metadata that holds the header.
@@ -44,6 +44,7 @@ pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor
         Ok((name, TensorView::new(Dtype::F64, shape.clone(), bytemuck::cast_slice(values))?))
     });
     let views: Vec<_> = views.collect::<Result<_, safetensors::SafeTensorError>>().map_err(bad)?;
+    check_room(tensors.iter().map(|tensor| tensor.2.len()).sum())?;
     safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(bad)
 }
 
@@ -86,6 +87,7 @@ impl Tensors<'_> {
             tensor.dtype() == Dtype::F64 && tensor.shape() == shape,
             &format!("`{name}` must be F64 with the shape {shape:?}"),
         )?;
+        check_room(shape.iter().product())?;
         let values: Vec<f64> =
             tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect();
         require(

@@ -62,5 +62,5 @@ fn fit_once<'a>(options: &Options, data: Dataset<'a>, plan: Plan) -> Result<(Mod
     // The values that fill holes would have to move with any further rows.
     let has_fills = data.holes.is_some() && options.missing != Missing::Drop;
     solution.moments.take_if(|_| has_fills || !options.resumable);
-    Ok((Model::new(solution, options.clone(), job.place()), job))
+    Ok((Model::new(solution, options.clone(), job.place())?, job))
 }

@@ -3,6 +3,7 @@
 
 use std::{
     cell::RefCell,
+    error::Error,
     num::NonZeroUsize,
     ops::Range,
     sync::{Arc, OnceLock},
@@ -10,7 +11,7 @@ use std::{
 
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
-use crate::{Result, data::CellsMut};
+use crate::{Result, data::CellsMut, memory::threads_with_room};
 
 /// Threads to use in place of rayon's global pool, which has a fixed size and hangs after `fork`.
 ///
@@ -34,11 +35,19 @@ thread_local! {
 
 impl Threads {
     /// With a `count` of 1, or if the system refuses to start them, each caller does its own work.
+    /// Under a cap on address space, only as many start as fit in half of what is left.
     pub fn new(count: NonZeroUsize) -> Self {
         Self { count, pool: Arc::default() }
     }
 
-    /// How many there are.
+    /// `RAYON_NUM_THREADS`, or else one for each core, but no more than fit under a cap on address space.
+    pub fn default_count() -> NonZeroUsize {
+        let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+        let wanted = asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        wanted.min(threads_with_room()).try_into().unwrap_or(NonZeroUsize::MIN)
+    }
+
+    /// How many were asked for.
     pub fn count(&self) -> NonZeroUsize {
         self.count
     }
@@ -56,20 +65,48 @@ impl Threads {
     }
 
     fn pool(&self) -> Option<&ThreadPool> {
-        let builder = ThreadPoolBuilder::new().num_threads(self.count.get()).thread_name(|_| "wgpca".into());
-        self.pool.get_or_init(|| (self.count.get() > 1).then(|| builder.build().ok()).flatten()).as_ref()
+        self.pool.get_or_init(|| new_pool(2, self.count.get())).as_ref()
     }
 }
 
 /// How many threads the current call may use.
 pub fn thread_count() -> NonZeroUsize {
-    let of_rayon = || rayon::current_num_threads().try_into().unwrap_or(NonZeroUsize::MIN);
+    let of_rayon = || {
+        let count = if has_rayon_pool() { rayon::current_num_threads() } else { 1 };
+        count.try_into().unwrap_or(NonZeroUsize::MIN)
+    };
     CURRENT.with_borrow(|threads| threads.as_ref().map(Threads::count)).unwrap_or_else(of_rayon)
 }
 
 /// A pool that nothing else shares, within the same limit on threads and at most this large.
 pub fn own_pool(most: usize) -> Option<ThreadPool> {
-    ThreadPoolBuilder::new().num_threads(most.min(thread_count().get())).build().ok()
+    new_pool(1, most.min(thread_count().get()))
+}
+
+/// Returns once all its threads are running.
+fn new_pool(least: usize, most: usize) -> Option<ThreadPool> {
+    let count = Some(most.min(threads_with_room())).filter(|&count| count >= least)?;
+    let pool = ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "wgpca".into()).build().ok()?;
+    pool.broadcast(|_| ());
+    Some(pool)
+}
+
+/// Starts the global pool if need be. Left to itself, rayon ignores a cap, and panics at a refusal.
+fn has_rayon_pool() -> bool {
+    static HAS_GLOBAL: OnceLock<bool> = OnceLock::new();
+    let start = || {
+        let pool = ThreadPoolBuilder::new().num_threads(Threads::default_count().get());
+        // A refusal has a source, unlike the error for a pool that is there already.
+        threads_with_room() > 1 && pool.build_global().err().is_none_or(|error| error.source().is_none())
+    };
+    rayon::current_thread_index().is_some() || *HAS_GLOBAL.get_or_init(start)
+}
+
+/// A thread takes address space as it starts, so a large job starts them before it checks for room.
+pub fn start_threads() {
+    if CURRENT.with_borrow(|threads| threads.as_ref().map(|threads| _ = threads.pool())).is_none() {
+        has_rayon_pool();
+    }
 }
 
 /// Runs `job` where rayon would use the right threads, and tells it whether it may call rayon.
@@ -78,7 +115,7 @@ fn share<R: Send>(is_worth_it: bool, job: impl FnOnce(bool) -> R + Send) -> R {
         return job(false);
     }
     match CURRENT.with_borrow(Clone::clone).as_ref().map(Threads::pool) {
-        None => job(true),
+        None => job(has_rayon_pool()),
         Some(None) => job(false),
         Some(Some(pool)) => pool.install(|| job(true)),
     }
@@ -108,6 +145,21 @@ pub fn tree_reduce<R: Send>(
     let (mut first, second) = join(in_parallel, half(range.start..middle), half(middle..range.end));
     merge(&mut first, second);
     first
+}
+
+/// The same, for leaves that can fail.
+pub fn try_tree_reduce<R: Send>(
+    range: Range<usize>,
+    step: usize,
+    in_parallel: bool,
+    leaf: &(dyn Fn(Range<usize>) -> Result<R> + Sync),
+    merge: &(dyn Fn(&mut R, R) + Sync),
+) -> Result<R> {
+    tree_reduce(range, step, in_parallel, leaf, &|first, second| match (first.as_mut(), second) {
+        (Ok(first), Ok(second)) => merge(first, second),
+        (Ok(_), failure) => *first = failure,
+        (Err(_), _) => {}
+    })
 }
 
 /// Runs `task` on each item. Small jobs pass `false`, and never wake a thread.

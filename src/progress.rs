@@ -97,9 +97,11 @@ impl Monitor {
         if self.0.is_none() {
             return task();
         }
-        let (sender, outcome) = channel();
+        let ((handover, handed), (sender, outcome)) = (channel(), channel());
         let threads = Threads::new(thread_count());
-        let worker = std::thread::spawn(move || _ = sender.send(threads.run(task)));
+        let work = move || _ = handed.recv().map(|task| sender.send(threads.run(task)));
+        let Ok(worker) = std::thread::Builder::new().spawn(work) else { return task() };
+        _ = handover.send(task);
         loop {
             match outcome.recv_timeout(INTERVAL) {
                 Ok(result) => return result,

@@ -9,7 +9,7 @@ use crate::{
     data::{Arithmetic, CellsMut, Destination, Shape},
     dataset::Sample,
     features::{Feature, covariance, features},
-    memory::check_room,
+    memory::{check_room, mat_from_fn, reserve, zero_mat},
     moments::Moments,
     options::Options,
     plan::{self, Plan},
@@ -109,21 +109,20 @@ impl Fit<'_> {
         let shared_q = diagonal.iter().sum::<f64>() / diagonal.len() as f64;
         let mut spectrum = Problem { shared_q, ..self.problem(diagonal, &features) }.solve(entry)?;
 
-        // The components, the model's copy, and the two forms of its map.
-        check_room(4 * rows.shape.columns * spectrum.vectors.ncols())?;
         let weighted =
-            Mat::from_fn(rows.shape.rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * roots[i]);
+            mat_from_fn(rows.shape.rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * roots[i])?;
         let mut components = if spectrum.rank == 0 {
             Mat::new()
         } else {
             rows.engine.project_transposed(&standardizers, weighted.as_ref())?
         };
+        reserve(&mut components, rows.shape.columns, spectrum.vectors.ncols())?;
         components.resize_with(rows.shape.columns, spectrum.vectors.ncols(), |_, _| 0.0);
         orthonormalize(
             Mat::zeros(rows.shape.columns, 0).as_ref(),
             components.as_mut(),
             &mut Rng::with_seed(0),
-        );
+        )?;
         spectrum.vectors = components;
         Ok(self.solution(Route::Gram, features, spectrum))
     }
@@ -134,14 +133,18 @@ impl Fit<'_> {
         let (standardizers, unit) = in_common_unit(&features);
         let factor = faer::Scale(unit * unit / (self.sample.weight - 1.0));
         let multiply = |vectors: MatRef<'_, f64>| {
-            check_room(4 * (rows.shape.rows + rows.shape.columns) * vectors.ncols())?;
-            let mut scores = Mat::zeros(rows.shape.rows, vectors.ncols());
-            let map = AffineMap::linear(standardizers.clone(), vectors.to_owned());
+            let mut scores = zero_mat(rows.shape.rows, vectors.ncols())?;
+            let weights = mat_from_fn(vectors.nrows(), vectors.ncols(), |i, j| vectors[(i, j)])?;
+            let map = AffineMap::linear(standardizers.clone(), weights);
             rows.engine.project(&map, Destination::Host(CellsMut::F64(scores.as_mut())))?;
             if let Some(weights) = rows.weights {
-                scores = faer::ColRef::from_slice(weights).as_diagonal() * scores;
+                for column in scores.col_iter_mut() {
+                    column.iter_mut().zip(weights).for_each(|(score, weight)| *score *= weight);
+                }
             }
-            Ok(rows.engine.project_transposed(&standardizers, scores.as_ref())? * factor)
+            let mut images = rows.engine.project_transposed(&standardizers, scores.as_ref())?;
+            images *= factor;
+            Ok(images)
         };
         let spectrum = self.problem(variances(&features), &features).solve_by_products(plan, &multiply)?;
         Ok(self.solution(Route::MatrixFree, features, spectrum))

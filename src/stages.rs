@@ -1,7 +1,7 @@
 //! The first stages of the fit on their own, and the fit from its third stage on.
 
 use faer::{
-    Mat, Par,
+    Par,
     dyn_stack::{MemBuffer, MemStack},
     linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch},
 };
@@ -14,7 +14,7 @@ use crate::{
     dataset::{Dataset, Sample},
     error::check_len,
     features::{self, Feature, features},
-    memory::{square_zeros, zeros},
+    memory::{faer_scratch, mat_from_fn, zero_mat, zeros},
     missing::check_observed,
     moments::{Column, Mean, Moments, Summary},
     plan::{self, Work},
@@ -111,7 +111,7 @@ impl Pca {
             weight: sample.weight,
             columns: mean.iter().zip(&covariance.diagonal()).map(column).collect(),
         };
-        let mut comoments = square_zeros(mean.len());
+        let mut comoments = zero_mat(mean.len(), mean.len())?;
         fill_symmetric(comoments.as_mut(), &Vec::from_iter(0..mean.len()), |i, j| {
             covariance[(i, j)] * (sample.weight - 1.0)
         });
@@ -119,7 +119,7 @@ impl Pca {
         let solution =
             Fit { options, sample, arithmetic: Arithmetic::F64, accuracy: Arithmetic::F64, monitor }
                 .by_covariance(&Moments { summary, comoments })?;
-        Ok(Model::new(solution, options.clone(), Place::Cpu { because: None }))
+        Model::new(solution, options.clone(), Place::Cpu { because: None })
     }
 }
 
@@ -139,7 +139,8 @@ fn check_covariance(covariance: &DMatrix<f64>, mean: &[f64]) -> Result<()> {
         return bad(format!("the entries at ({i}, {j}) and ({j}, {i}) differ"));
     }
     let mut lifted =
-        Mat::from_fn(order, order, |i, j| if i == j { 1.0 + ROUNDING } else { correlation(i, j) });
+        mat_from_fn(order, order, |i, j| if i == j { 1.0 + ROUNDING } else { correlation(i, j) })?;
+    faer_scratch::reserve()?;
     // `llt` would take rayon's global pool.
     let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(order, Par::Seq, Default::default()));
     let stack = MemStack::new(&mut scratch);

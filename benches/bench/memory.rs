@@ -16,10 +16,10 @@ static ALLOCATOR: Counting = Counting;
 static IN_USE: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
-/// Counting small blocks would slow the timed benchmarks.
-fn count(bytes: usize, sign: isize) {
-    if bytes >= 4096 {
-        let change = sign * bytes as isize;
+/// Counting small blocks would slow the timed benchmarks. Unaligned ones are room that is only asked for.
+fn count(layout: Layout, sign: isize) {
+    if layout.size() >= 4096 && layout.align() > 1 {
+        let change = sign * layout.size() as isize;
         PEAK.fetch_max(IN_USE.fetch_add(change, Relaxed) + change, Relaxed);
     }
 }
@@ -28,19 +28,19 @@ fn count(bytes: usize, sign: isize) {
 // SAFETY: each call goes unchanged to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size(), 1);
+        count(layout, 1);
         // SAFETY: as the caller promised.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        count(layout.size(), 1);
+        count(layout, 1);
         // SAFETY: as the caller promised.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        count(layout.size(), -1);
+        count(layout, -1);
         // SAFETY: as the caller promised.
         unsafe { System.dealloc(block, layout) }
     }

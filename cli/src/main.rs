@@ -2,12 +2,14 @@
 
 mod commands;
 mod input;
+mod out_of_memory;
 mod output;
 
 use std::{io, io::Write, process::ExitCode};
 
 use clap::Parser;
 use commands::{apply, check, devices, fit, info};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Principal component analysis of a table, on a GPU or the CPU.
 #[derive(Parser)]
@@ -28,7 +30,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let command = Command::parse();
+    let _pool = start_threads();
+    let outcome = match command {
         Command::Fit(arguments) => fit::run(&arguments),
         Command::Transform(arguments) => apply::transform(&arguments),
         Command::Reconstruct(arguments) => apply::reconstruct(&arguments),
@@ -44,4 +48,13 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Starts rayon's global pool, or else returns a pool of this thread alone.
+fn start_threads() -> Option<ThreadPool> {
+    let count = wgpca::Threads::default_count().get();
+    if count > 1 && ThreadPoolBuilder::new().num_threads(count).build_global().is_ok() {
+        return None;
+    }
+    ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().ok()
 }

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::{Input, Model, Result};
+use crate::{Input, Model, Result, memory::check_room};
 
 /// One value a row: NaN for one that is dropped, or has no value at all.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +30,7 @@ impl Model {
     pub fn row_statistics(&self, x: &impl Input) -> Result<RowStatistics> {
         let statistics =
             self.per_row(x.source(), 2, &|row, results| (results[0], results[1]) = (row.t2, row.q))?;
+        check_room(statistics.len())?;
         let (t2, q) = statistics.as_slice().split_at(statistics.nrows());
         Ok(RowStatistics { hotelling_t2: t2.to_vec(), q_residuals: q.to_vec() })
     }
@@ -54,6 +55,7 @@ impl Model {
                 (results[j], results[d + j]) = ((explained + residual) * pull, residual * residual);
             }
         })?;
+        check_room(both.len())?;
         Ok(Contributions {
             hotelling_t2: both.columns(0, d).into_owned(),
             q_residuals: both.columns(d, d).into_owned(),

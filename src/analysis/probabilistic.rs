@@ -3,13 +3,12 @@
 
 use std::f64::consts::TAU;
 
-use faer::Mat;
 use nalgebra::DMatrix;
 
 use crate::{
     Error, Input, Model, Result,
     data::{as_faer, as_faer_mut},
-    memory::zeros,
+    memory::{mat_from_fn, zeros},
     plan,
     spectrum::{fill_symmetric, product},
     standardizer::reciprocal,
@@ -43,10 +42,10 @@ impl Model {
     fn with_variances(&self, elsewhere: f64, along: impl Fn(f64) -> f64) -> Result<DMatrix<f64>> {
         let (d, components) = (self.n_features(), as_faer(self.components()));
         plan::check_order(d)?;
-        let scaled = Mat::from_fn(components.nrows(), d, |c, j| {
+        let scaled = mat_from_fn(components.nrows(), d, |c, j| {
             components[(c, j)] * (along(self.explained_variance()[c]) - elsewhere)
-        });
-        let (low_rank, mut matrix) = (product(components.transpose(), scaled.as_ref()), zeros(d, d)?);
+        })?;
+        let (low_rank, mut matrix) = (product(components.transpose(), scaled.as_ref())?, zeros(d, d)?);
         fill_symmetric(as_faer_mut(&mut matrix), &Vec::from_iter(0..d), |i, j| {
             low_rank[(i, j)] + if i == j { elsewhere } else { 0.0 }
         });

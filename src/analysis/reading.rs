@@ -35,7 +35,7 @@ impl Model {
     /// makes up.
     pub fn row_contributions(&self, x: &impl Input) -> Result<DMatrix<f64>> {
         let percent = 100.0 / (self.total_weight() - 1.0);
-        let contributions = self.per_row(x.source(), self.n_components(), &|row, results| {
+        let mut contributions = self.per_row(x.source(), self.n_components(), &|row, results| {
             results.fill(0.0);
             for ((result, score), variance) in
                 results.iter_mut().zip(row.scores).zip(self.explained_variance())
@@ -43,11 +43,9 @@ impl Model {
                 *result = percent * score * score / variance;
             }
         })?;
-        Ok(match x.weights() {
-            Some(weights) => {
-                contributions.map_with_location(|row, _, contribution| contribution * weights[row])
-            }
-            None => contributions,
-        })
+        for (mut row, &weight) in contributions.row_iter_mut().zip(x.weights().unwrap_or_default()) {
+            row *= weight;
+        }
+        Ok(contributions)
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     data::{Destination, Real, Source, as_faer_mut, row_slice, steps, with_float},
     dataset::Dataset,
     features::Feature,
-    memory::zeros,
+    memory::{check_room, faer_scratch, zeroed, zeros},
     parallel::try_for_each,
     standardizer::Standardizer,
 };
@@ -101,6 +101,7 @@ impl Model {
         statistic: Statistic<'_>,
     ) -> Result<DMatrix<f64>> {
         let (shape, monitor, score_units) = (x.shape(), self.monitored(x, 2).monitor, self.score_units());
+        check_room(self.components().len())?;
         let walk = Walk {
             model: self,
             statistic,
@@ -152,6 +153,7 @@ impl Model {
 impl<T: Real + ComplexField> Walk<'_, T> {
     fn chunk(&self, data: Dataset<'_>, scores: &mut Vec<T>, mut results: MatMut<'_, f64>) -> Result<()> {
         let (rows, (k, d)) = (data.shape().rows, self.model.components().shape());
+        check_room((rows * k).saturating_sub(scores.len()))?;
         scores.resize(rows * k, T::default());
         let mut scores = MatMut::from_column_major_slice_mut(scores, rows, k);
         let data = self.model.write_scores(data, Destination::Host(T::erase_mut(scores.rb_mut())))?;
@@ -165,7 +167,8 @@ impl<T: Real + ComplexField> Walk<'_, T> {
             tasks.push((rows, own));
         }
         try_for_each(&mut tasks, |(rows, results)| {
-            let mut residuals = vec![T::default(); block_rows.min(rows.len()) * d];
+            faer_scratch::reserve()?;
+            let mut residuals = zeroed(block_rows.min(rows.len()) * d)?;
             for block in steps(rows.clone(), block_rows) {
                 let scores = scores.subrows(block.start, block.len());
                 let mut residuals =

@@ -11,10 +11,13 @@ use crate::{
     Backend, Error, GpuError, Result,
     data::{Arithmetic, Source},
     dataset::Dataset,
+    memory::check_headroom,
     options::Options,
-    parallel::thread_count,
+    parallel::{start_threads, thread_count},
     plan::{self, GpuSpeed, Work},
 };
+
+const FEWEST_VALUES_FOR_THREADS: usize = 1 << 17;
 
 /// Where a job ran.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +41,10 @@ pub(crate) struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn start(data: Dataset<'a>, options: &Options, work: Work) -> Result<Self> {
         data.monitor.check()?;
+        if data.shape().rows.saturating_mul(data.shape().columns) >= FEWEST_VALUES_FOR_THREADS {
+            start_threads();
+            check_headroom()?;
+        }
         let choice = match (options.backend, data.source()) {
             (Backend::Cpu, _) => Err(None),
             (Backend::Auto, Source::Sparse(_)) => Err(Some("sparse data runs on the CPU".into())),

@@ -13,6 +13,7 @@ use crate::{
     dataset::Sample,
     features::Feature,
     file::{self, require, vector},
+    memory::check_room,
     moments::Mean,
     options::Options,
 };
@@ -70,6 +71,7 @@ impl Model {
             cpu_reason: self.cpu_reason().map(String::from),
             convergence: self.convergence(),
         };
+        check_room(components.len())?;
         let tensors = vec![
             ("components", vec![components.nrows(), components.ncols()], components.transpose().data.into()),
             vector("variances", variances.iter().copied()),
@@ -93,6 +95,8 @@ impl Model {
             "its numbers of components, variances, rows and columns disagree",
         )?;
 
+        // The tensors, and the model's copy of them.
+        check_room(bytes.len() / 4)?;
         let [mean, offset, scale, variance] =
             ["mean", "mean_offset", "scale", "feature_variances"].map(|name| tensors.get(name, &[d]));
         let (mean, offset, scale, variance) = (mean?, offset?, scale?, variance?);

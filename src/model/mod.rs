@@ -17,6 +17,7 @@ use crate::{
     data::Arithmetic,
     dataset::Sample,
     features::{self, Feature},
+    memory::check_room,
     moments::Moments,
     options::Options,
     plan,
@@ -57,9 +58,10 @@ struct Fitted {
 }
 
 impl Model {
-    pub(crate) fn new(solution: Solution, options: Options, place: Place) -> Self {
+    pub(crate) fn new(solution: Solution, options: Options, place: Place) -> Result<Self> {
         let Solution { sample, features, spectrum, route, arithmetic, moments } = solution;
         let (d, k) = spectrum.vectors.shape();
+        check_room(k * d)?;
         let components = DMatrix::from_fn(k, d, |component, feature| spectrum.vectors[(feature, component)]);
         let (variances, first_faint) = (spectrum.values, spectrum.first_faint.filter(|&first| first < k));
         let model = Self::assemble(
@@ -77,7 +79,7 @@ impl Model {
             },
             options,
         );
-        Self { moments, ..model }
+        Ok(Self { moments, ..model })
     }
 
     fn assemble(fitted: Fitted, options: Options) -> Self {
@@ -154,6 +156,7 @@ impl Model {
         let count = Chooser { keep, features, sample: *sample, scaling: options.scaling, monitor }
             .count(variances)?;
         Keep::Count(count).check(most)?;
+        check_room((count + most) * features.len())?;
         let (components, first_faint) = (
             self.components().rows(0, count).into_owned(),
             self.fitted.first_faint.filter(|&first| first < count),

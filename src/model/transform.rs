@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use faer::Mat;
 use nalgebra::DMatrix;
 
 use super::Model;
@@ -12,7 +11,7 @@ use crate::{
     data::{Arithmetic, Destination, Kind, Source},
     dataset::Dataset,
     features::Feature,
-    memory::{check_room, zeros},
+    memory::{check_room, get_or_try_init, mat_from_fn, zeros},
     missing::IncompleteRows,
     plan::Work,
     progress::Monitor,
@@ -49,7 +48,7 @@ impl Model {
         rows: &mut impl Output<Score<X>>,
     ) -> Result<()> {
         let missing = if self.options.missing == Missing::Error { Missing::Error } else { Missing::Drop };
-        self.apply(self.inverse_map(), missing, self.monitored(scores.source(), 1), rows.destination())
+        self.apply(self.inverse_map()?, missing, self.monitored(scores.source(), 1), rows.destination())
             .map(drop)
     }
 
@@ -61,13 +60,13 @@ impl Model {
 
     /// Returns the data, with the holes that it was found to have.
     pub(crate) fn write_scores<'a>(&self, data: Dataset<'a>, scores: Destination<'_>) -> Result<Dataset<'a>> {
-        self.apply(self.forward_map(), self.options.missing, data, scores)
+        self.apply(self.forward_map()?, self.options.missing, data, scores)
     }
 
     /// Writes the scores of the training data, which `job` still holds.
     pub(crate) fn with_scores(mut self, mut job: Job<'_>, scores: Destination<'_>) -> Result<Self> {
         scores.check_shape(job.data.shape().rows, self.n_components())?;
-        self.project(&mut job, self.fitted.arithmetic, self.forward_map(), self.options.missing, scores)?;
+        self.project(&mut job, self.fitted.arithmetic, self.forward_map()?, self.options.missing, scores)?;
         self.fitted.place = job.place();
         Ok(self)
     }
@@ -162,23 +161,23 @@ impl Model {
             .collect()
     }
 
-    fn forward_map(&self) -> &AffineMap {
-        self.forward.get_or_init(|| {
+    fn forward_map(&self) -> Result<&AffineMap> {
+        get_or_try_init(&self.forward, || {
             let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
-            let weights = Mat::from_fn(self.n_features(), self.n_components(), |j, c| {
+            let weights = mat_from_fn(self.n_features(), self.n_components(), |j, c| {
                 self.components()[(c, j)] * factors[c]
-            });
-            AffineMap::linear(self.features().iter().map(Feature::standardizer).collect(), weights)
+            })?;
+            Ok(AffineMap::linear(self.features().iter().map(Feature::standardizer).collect(), weights))
         })
     }
 
-    fn inverse_map(&self) -> &AffineMap {
-        self.inverse.get_or_init(|| {
+    fn inverse_map(&self) -> Result<&AffineMap> {
+        get_or_try_init(&self.inverse, || {
             let (units, scale) = (self.score_units(), self.scale());
-            let weights = Mat::from_fn(self.n_components(), self.n_features(), |c, j| {
+            let weights = mat_from_fn(self.n_components(), self.n_features(), |c, j| {
                 self.components()[(c, j)] * units[c] * scale[j]
-            });
-            AffineMap::new(vec![Standardizer::IDENTITY; self.n_components()], weights, self.mean())
+            })?;
+            Ok(AffineMap::new(vec![Standardizer::IDENTITY; self.n_components()], weights, self.mean()))
         })
     }
 }

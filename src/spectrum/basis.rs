@@ -7,24 +7,35 @@ use faer::{
 };
 use fastrand::Rng;
 
-use crate::parallel::for_each;
+use crate::{
+    Result,
+    memory::{faer_scratch, mat_from_fn, zero_mat},
+    parallel::try_for_each,
+};
 
 /// `a·b`.
-pub(crate) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
-    let mut product = Mat::zeros(a.nrows(), b.ncols());
-    add_product(product.as_mut(), 1.0, a, b);
-    product
+pub(crate) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    let mut product = zero_mat(a.nrows(), b.ncols())?;
+    add_product(product.as_mut(), 1.0, a, b)?;
+    Ok(product)
 }
 
 /// `a·b` for a symmetric `a` and a narrow `b`. As `(bᵀ·a)ᵀ`, it reads `a` once and never repacks it.
-pub(super) fn symmetric_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
-    let (mut transposed, b) = (Mat::zeros(b.ncols(), a.ncols()), b.transpose().to_owned());
-    add_product(transposed.transpose_mut(), 1.0, a.transpose(), b.transpose());
-    transposed.transpose().to_owned()
+pub(super) fn symmetric_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    let transpose =
+        |matrix: MatRef<'_, f64>| mat_from_fn(matrix.ncols(), matrix.nrows(), |i, j| matrix[(j, i)]);
+    let (mut transposed, b) = (zero_mat(b.ncols(), a.ncols())?, transpose(b)?);
+    add_product(transposed.transpose_mut(), 1.0, a.transpose(), b.transpose())?;
+    transpose(transposed.as_ref())
 }
 
 /// `sum += factor·a·b`, in bands of rows that depend on the shapes alone.
-fn add_product(mut sum: MatMut<'_, f64>, factor: f64, mut a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+fn add_product(
+    mut sum: MatMut<'_, f64>,
+    factor: f64,
+    mut a: MatRef<'_, f64>,
+    b: MatRef<'_, f64>,
+) -> Result<()> {
     const WORK_A_BAND: usize = 1 << 20;
     let rows_a_band = (WORK_A_BAND / (b.nrows() * b.ncols()).max(1)).max(1).next_multiple_of(48);
     let mut bands = Vec::new();
@@ -35,41 +46,49 @@ fn add_product(mut sum: MatMut<'_, f64>, factor: f64, mut a: MatRef<'_, f64>, b:
         (band_of_a, a) = a.split_at_row(rows);
         bands.push((band_of_sum, band_of_a));
     }
-    for_each(&mut bands, true, |(sum, a)| matmul(sum.rb_mut(), Accum::Add, *a, b, factor, Par::Seq));
+    try_for_each(&mut bands, |(sum, a)| {
+        faer_scratch::reserve().map(|()| matmul(sum.rb_mut(), Accum::Add, *a, b, factor, Par::Seq))
+    })
 }
 
 /// Makes the columns of `block` orthonormal, and orthogonal to `basis`, by Gram–Schmidt in order.
 /// A column that brings no new direction becomes a random one.
-pub(crate) fn orthonormalize(basis: MatRef<'_, f64>, mut block: MatMut<'_, f64>, rng: &mut Rng) {
+pub(crate) fn orthonormalize(
+    basis: MatRef<'_, f64>,
+    mut block: MatMut<'_, f64>,
+    rng: &mut Rng,
+) -> Result<()> {
     for column in block.rb_mut().col_iter_mut() {
         normalize(column.as_mat_mut(), 0.0, rng);
     }
     // A pass that cancels most of a column leaves it inexact, so another must follow.
     for _ in 0..8 {
-        remove_span(basis, block.rb_mut());
-        if among_themselves(block.rb_mut(), rng) > 0.5 {
+        remove_span(basis, block.rb_mut())?;
+        if among_themselves(block.rb_mut(), rng)? > 0.5 {
             break;
         }
     }
+    Ok(())
 }
 
-fn remove_span(basis: MatRef<'_, f64>, block: MatMut<'_, f64>) {
-    if basis.ncols() > 0 {
-        let overlap = product(basis.transpose(), block.rb());
-        add_product(block, -1.0, basis, overlap.as_ref());
+fn remove_span(basis: MatRef<'_, f64>, block: MatMut<'_, f64>) -> Result<()> {
+    if basis.ncols() == 0 {
+        return Ok(());
     }
+    let overlap = product(basis.transpose(), block.rb())?;
+    add_product(block, -1.0, basis, overlap.as_ref())
 }
 
 /// Returns the least norm that was left of any column.
-fn among_themselves(block: MatMut<'_, f64>, rng: &mut Rng) -> f64 {
+fn among_themselves(block: MatMut<'_, f64>, rng: &mut Rng) -> Result<f64> {
     match block.ncols() {
-        0 => 1.0,
-        1 => normalize(block, 1e-15, rng),
+        0 => Ok(1.0),
+        1 => Ok(normalize(block, 1e-15, rng)),
         count => {
             let (mut left, mut right) = block.split_at_col_mut(count / 2);
-            let least = among_themselves(left.rb_mut(), rng);
-            remove_span(left.rb(), right.rb_mut());
-            least.min(among_themselves(right, rng))
+            let least = among_themselves(left.rb_mut(), rng)?;
+            remove_span(left.rb(), right.rb_mut())?;
+            Ok(least.min(among_themselves(right, rng)?))
         }
     }
 }

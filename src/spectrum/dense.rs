@@ -12,7 +12,7 @@ use super::Eigenpairs;
 use crate::{
     Error, Result,
     data::as_faer,
-    memory::{check_room, square_zeros},
+    memory::{check_room, faer_scratch, mat_from_fn, zero_mat},
     parallel::own_pool,
 };
 
@@ -27,13 +27,13 @@ const WIDEST_EVEN_SPAN: f64 = 1e8;
 pub(super) fn eigenpairs(matrix: Mat<f64>) -> Result<Eigenpairs> {
     let order = matrix.nrows();
     if order == 0 {
-        return Ok(by_falling_value(&[], matrix.as_ref()));
+        return by_falling_value(&[], matrix.as_ref());
     }
     let graded = matrix[(0, 0)] > WIDEST_EVEN_SPAN * matrix[(order - 1, order - 1)];
     if order <= LARGEST_FOR_NALGEBRA && !graded {
         let matrix = DMatrix::from_fn(order, order, |i, j| matrix[(i, j)]);
         let eigen = SymmetricEigen::try_new(matrix, f64::EPSILON, 100 * order).ok_or(Error::NoConvergence)?;
-        return Ok(by_falling_value(eigen.eigenvalues.as_slice(), as_faer(&eigen.eigenvectors)));
+        return by_falling_value(eigen.eigenvalues.as_slice(), as_faer(&eigen.eigenvectors));
     }
     with_faer(matrix.as_ref(), graded)
 }
@@ -49,16 +49,18 @@ pub(super) fn eigenvalues(matrix: MatRef<'_, f64>) -> Result<Vec<f64>> {
 }
 
 fn with_faer(matrix: MatRef<'_, f64>, graded: bool) -> Result<Eigenpairs> {
-    check_room(matrix.nrows().pow(2))?;
-    let mut vectors = square_zeros(matrix.nrows());
+    let mut vectors = zero_mat(matrix.nrows(), matrix.nrows())?;
     let mut run = |par| run_faer(matrix, Some(vectors.as_mut()), graded, par);
     // faer's workers block their threads, which in a shared pool could deadlock with another fit.
     let pool = (matrix.nrows() >= SMALLEST_IN_PARALLEL).then(|| own_pool(PARTS)).flatten();
     let values = match pool {
-        Some(pool) => pool.install(|| run(Par::rayon(PARTS)))?,
+        Some(pool) => {
+            pool.broadcast(|_| faer_scratch::reserve()).into_iter().collect::<Result<()>>()?;
+            pool.install(|| run(Par::rayon(PARTS)))?
+        }
         None => run(Par::Seq)?,
     };
-    Ok(by_falling_value(&values, vectors.as_ref()))
+    by_falling_value(&values, vectors.as_ref())
 }
 
 /// Returns the values by rising size.
@@ -73,6 +75,8 @@ fn run_faer(
     params.recursion_threshold = if by_qr { usize::MAX } else { 16 };
     let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
     let needed = self_adjoint_evd_scratch::<f64>(order, wanted, par, params);
+    faer_scratch::reserve()?;
+    check_room(needed.size_bytes() / size_of::<f64>())?;
     let mut scratch =
         MemBuffer::try_new(needed).map_err(|_| Error::OutOfMemory { bytes: needed.size_bytes() })?;
     let mut values = Diag::zeros(order);
@@ -81,12 +85,12 @@ fn run_faer(
     Ok(values.column_vector().iter().copied().collect())
 }
 
-fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Eigenpairs {
+fn by_falling_value(values: &[f64], vectors: MatRef<'_, f64>) -> Result<Eigenpairs> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-    Eigenpairs {
+    Ok(Eigenpairs {
         values: order.iter().map(|&i| values[i]).collect(),
-        vectors: Mat::from_fn(order.len(), order.len(), |i, j| vectors[(i, order[j])]),
+        vectors: mat_from_fn(order.len(), order.len(), |i, j| vectors[(i, order[j])])?,
         residuals: vec![0.0; order.len()],
-    }
+    })
 }

@@ -10,7 +10,10 @@ use super::{
     basis::{orthonormalize, product},
     dense::ritz_pairs,
 };
-use crate::{Result, memory::check_room};
+use crate::{
+    Result,
+    memory::{mat_from_fn, reserve, zero_mat},
+};
 
 /// Eigenvalues closer than this, relative to their size, may be copies of one.
 const CLUSTER_WIDTH: f64 = 1e-3;
@@ -85,27 +88,22 @@ impl Krylov<'_> {
             images: Mat::zeros(self.order, 0),
             projected: Mat::new(),
         };
-        let mut next = Mat::zeros(self.order, self.block.min(self.order));
-        orthonormalize(space.basis.as_ref(), next.as_mut(), &mut rng);
+        let mut next = zero_mat(self.order, self.block.min(self.order))?;
+        orthonormalize(space.basis.as_ref(), next.as_mut(), &mut rng)?;
         if self.order == 0 {
             return Ok(Some(Eigenpairs { values: Vec::new(), vectors: next, residuals: Vec::new() }));
         }
 
-        let mut had_room_for = 0;
         for step in 1..=self.budget / self.block {
             if wanted > self.most {
                 break;
             }
-            if std::mem::replace(&mut had_room_for, wanted) != wanted {
-                // The basis and its images, each with a copy while it grows or restarts.
-                check_room(4 * self.order * self.capacity(wanted).next_power_of_two())?;
-            }
             let images = (self.multiply)(next.as_ref())?;
-            space.extend(next.as_ref(), images.as_ref());
+            space.extend(next.as_ref(), images.as_ref())?;
             let size = space.basis.ncols();
             next = images;
             next.truncate(self.order, self.order - size);
-            orthonormalize(space.basis.as_ref(), next.as_mut(), &mut rng);
+            orthonormalize(space.basis.as_ref(), next.as_mut(), &mut rng)?;
 
             let is_full = size >= self.capacity(wanted);
             if !(is_full || size == self.order || (step % self.steps_a_check == 0 && size > wanted)) {
@@ -114,7 +112,7 @@ impl Krylov<'_> {
             let ritz = ritz_pairs(space.projected.as_ref())?;
             match self.goal.count_in(&ritz.values).or((size == self.order).then_some(size)) {
                 Some(count) => {
-                    let pairs = space.eigenpairs(&ritz, count);
+                    let pairs = space.eigenpairs(&ritz, count)?;
                     if size == self.order || self.has_converged(&pairs) {
                         return Ok(Some(pairs));
                     }
@@ -123,7 +121,7 @@ impl Krylov<'_> {
                 None => wanted = self.guess_count(&ritz.values).min(if is_full { usize::MAX } else { size }),
             }
             if size >= self.capacity(wanted) {
-                space.restart(&ritz, (wanted + size) / 2 - self.block);
+                space.restart(&ritz, (wanted + size) / 2 - self.block)?;
             }
         }
         Ok(None)
@@ -154,32 +152,35 @@ impl Krylov<'_> {
 }
 
 impl Subspace {
-    fn extend(&mut self, vectors: MatRef<'_, f64>, images: MatRef<'_, f64>) {
+    fn extend(&mut self, vectors: MatRef<'_, f64>, images: MatRef<'_, f64>) -> Result<()> {
         let (order, old) = self.basis.shape();
         let size = old + vectors.ncols();
         for (matrix, more) in [(&mut self.basis, vectors), (&mut self.images, images)] {
-            matrix.reserve(order, size.next_power_of_two());
+            reserve(matrix, order, size.next_power_of_two())?;
             matrix.resize_with(order, size, |i, j| more[(i, j - old)]);
         }
-        let overlaps = product(self.basis.transpose(), images);
+        let overlaps = product(self.basis.transpose(), images)?;
+        reserve(&mut self.projected, size, size)?;
         self.projected.resize_with(size, size, |i, j| overlaps[(i.min(j), i.max(j) - old)]);
+        Ok(())
     }
 
     /// The first `count` Ritz pairs, in the full space.
-    fn eigenpairs(&self, ritz: &Eigenpairs, count: usize) -> Eigenpairs {
+    fn eigenpairs(&self, ritz: &Eigenpairs, count: usize) -> Result<Eigenpairs> {
         let coordinates = ritz.vectors.subcols(0, count);
         let (vectors, images) =
-            (product(self.basis.as_ref(), coordinates), product(self.images.as_ref(), coordinates));
+            (product(self.basis.as_ref(), coordinates)?, product(self.images.as_ref(), coordinates)?);
         let residuals =
             (0..count).map(|j| (images.col(j) - vectors.col(j) * ritz.values[j]).norm_l2()).collect();
-        Eigenpairs { values: ritz.values[..count].to_vec(), vectors, residuals }
+        Ok(Eigenpairs { values: ritz.values[..count].to_vec(), vectors, residuals })
     }
 
     /// Shrinks to the first `count` Ritz vectors.
-    fn restart(&mut self, ritz: &Eigenpairs, count: usize) {
+    fn restart(&mut self, ritz: &Eigenpairs, count: usize) -> Result<()> {
         let coordinates = ritz.vectors.subcols(0, count);
-        self.basis = product(self.basis.as_ref(), coordinates);
-        self.images = product(self.images.as_ref(), coordinates);
-        self.projected = Mat::from_fn(count, count, |i, j| if i == j { ritz.values[i] } else { 0.0 });
+        self.basis = product(self.basis.as_ref(), coordinates)?;
+        self.images = product(self.images.as_ref(), coordinates)?;
+        self.projected = mat_from_fn(count, count, |i, j| if i == j { ritz.values[i] } else { 0.0 })?;
+        Ok(())
     }
 }

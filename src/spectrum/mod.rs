@@ -18,7 +18,7 @@ use krylov::{Krylov, Tolerance};
 use crate::{
     Error, Keep, Result,
     data::Arithmetic,
-    memory::{check_room, square_zeros},
+    memory::{mat_from_fn, zero_mat},
     parallel::for_each,
     plan::{MOST_MATRIX_FREE, Plan},
     standardizer::power_of_two,
@@ -78,8 +78,7 @@ impl Problem<'_> {
     pub fn solve(&self, entry: impl Fn(usize, usize) -> f64 + Sync) -> Result<Spectrum> {
         let _timer = stopwatch::Timer::start();
         let posed = self.pose();
-        check_room(posed.order.len().pow(2))?;
-        let (mut matrix, factor) = (square_zeros(posed.order.len()), posed.unit.recip());
+        let (mut matrix, factor) = (zero_mat(posed.order.len(), posed.order.len())?, posed.unit.recip());
         fill_symmetric(matrix.as_mut(), &posed.order, |i, j| entry(i, j) * factor);
         let pairs = match posed.top_of_matrix(matrix.as_ref())? {
             Some(pairs) => pairs,
@@ -97,10 +96,8 @@ impl Problem<'_> {
     ) -> Result<Spectrum> {
         let posed = self.pose();
         let multiply = |vectors: MatRef<'_, f64>| {
-            let images = multiply(posed.in_original_order(vectors, vectors.ncols()).as_ref())?;
-            Ok(Mat::from_fn(posed.order.len(), images.ncols(), |i, j| {
-                images[(posed.order[i], j)] / posed.unit
-            }))
+            let images = multiply(posed.in_original_order(vectors, vectors.ncols())?.as_ref())?;
+            mat_from_fn(posed.order.len(), images.ncols(), |i, j| images[(posed.order[i], j)] / posed.unit)
         };
         let single = Tolerance { of_largest: 2e-6, of_own: 2e-4, ..Tolerance::DOUBLE };
         let tolerance = match (self.arithmetic, self.accuracy) {
@@ -178,7 +175,7 @@ impl Posed<'_> {
             Arithmetic::F64 => Tolerance::DOUBLE,
         };
         let multiply = |vectors: MatRef<'_, f64>| {
-            self.problem.chooser.monitor.check().map(|()| symmetric_product(matrix, vectors))
+            self.problem.chooser.monitor.check().and_then(|()| symmetric_product(matrix, vectors))
         };
         let krylov = Krylov {
             order,
@@ -203,7 +200,7 @@ impl Posed<'_> {
             self.problem.shared_q / self.unit,
             chooser.largest_rank(),
             arithmetic,
-        );
+        )?;
         let mut values: Vec<f64> = pairs.values.iter().map(|value| value * self.unit).collect();
         if values.len() == self.order.len() {
             values.resize(chooser.size(), 0.0);
@@ -215,7 +212,7 @@ impl Posed<'_> {
         let has_faint_noise = kept < chooser.largest_rank().min(self.order.len())
             && rounding::is_rest_faint(&pairs, &self.diagonal, kept);
         let rank = values.iter().take(kept).take_while(|&&value| value > 0.0).count();
-        let mut vectors = self.in_original_order(pairs.vectors.as_ref(), kept);
+        let mut vectors = self.in_original_order(pairs.vectors.as_ref(), kept)?;
         let without_variance = (0..self.problem.diagonal.len()).filter(|&i| self.problem.diagonal[i] <= 0.0);
         for (column, axis) in (pairs.values.len()..kept).zip(without_variance) {
             vectors[(axis, column)] = 1.0;
@@ -224,14 +221,14 @@ impl Posed<'_> {
     }
 
     /// The first `count` of `vectors`, with zeros for the indices and columns that they lack.
-    fn in_original_order(&self, vectors: MatRef<'_, f64>, count: usize) -> Mat<f64> {
-        let mut original = Mat::zeros(self.problem.diagonal.len(), count);
+    fn in_original_order(&self, vectors: MatRef<'_, f64>, count: usize) -> Result<Mat<f64>> {
+        let mut original = zero_mat(self.problem.diagonal.len(), count)?;
         for (mut to, from) in original.col_iter_mut().zip(vectors.col_iter()) {
             for (&index, &value) in self.order.iter().zip(from.iter()) {
                 to[index] = value;
             }
         }
-        original
+        Ok(original)
     }
 }
 

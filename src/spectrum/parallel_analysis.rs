@@ -5,7 +5,6 @@
 
 use std::f64::consts::TAU;
 
-use faer::Mat;
 use fastrand::Rng;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
@@ -14,6 +13,7 @@ use crate::{
     Result, Scaling,
     backend::{Engine, cpu::Cpu},
     data::{Arithmetic, Cells, Table},
+    memory::zero_mat,
     parallel,
     standardizer::Standardizer,
 };
@@ -41,7 +41,7 @@ pub(super) fn thresholds(chooser: &Chooser<'_>, seed: u64) -> Result<Vec<f64>> {
 
 fn spectrum(variances: &[f64], order: usize, freedom: f64, rng: &mut Rng) -> Result<Vec<f64>> {
     let largest = variances.iter().fold(0.0, |largest, variance| variance.max(largest));
-    let mut factor = Mat::<f64>::zeros(order, variances.len());
+    let mut factor = zero_mat(order, variances.len())?;
     for (j, variance) in variances.iter().enumerate() {
         let column = factor.col_as_slice_mut(j);
         column[..j.min(order)].fill_with(|| normal(rng));

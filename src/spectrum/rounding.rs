@@ -4,10 +4,10 @@
 //! by a like share of q = Σᵢvᵢ²σᵢ². A cut relative to the largest eigenvalue would instead drop real
 //! components of data in mixed units.
 
-use faer::{ColRef, Mat};
+use faer::ColRef;
 
 use super::Eigenpairs;
-use crate::data::Arithmetic;
+use crate::{Result, data::Arithmetic, memory::mat_from_fn};
 
 /// The accuracy that the contract promises for each kept eigenvalue, relative to itself.
 const PROMISED: f64 = 1e-3;
@@ -31,7 +31,7 @@ pub(super) fn with_noise_as_zero(
     shared_q: f64,
     largest_rank: usize,
     arithmetic: Arithmetic,
-) -> Eigenpairs {
+) -> Result<Eigenpairs> {
     let (noise, noise_of_f64) = (noise(arithmetic, diagonal.len()), noise(Arithmetic::F64, diagonal.len()));
     let mut rank = 0;
     for ((value, vector), &residual) in
@@ -46,15 +46,15 @@ pub(super) fn with_noise_as_zero(
         }
     }
     if pairs.values[rank..].iter().all(|&value| value == 0.0) {
-        return pairs;
+        return Ok(pairs);
     }
     let mut order: Vec<usize> = (0..pairs.values.len()).collect();
     order.sort_by_key(|&i| pairs.values[i] == 0.0);
-    Eigenpairs {
+    Ok(Eigenpairs {
         values: order.iter().map(|&i| pairs.values[i]).collect(),
         residuals: order.iter().map(|&i| pairs.residuals[i]).collect(),
-        vectors: Mat::from_fn(diagonal.len(), order.len(), |i, j| pairs.vectors[(i, order[j])]),
-    }
+        vectors: mat_from_fn(diagonal.len(), order.len(), |i, j| pairs.vectors[(i, order[j])])?,
+    })
 }
 
 /// The first of the first `kept` values that f32 products cannot give to the promised accuracy.

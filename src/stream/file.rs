@@ -10,7 +10,7 @@ use crate::{
     backend::Place,
     data::Arithmetic,
     file::{self, Tensors, require, vector},
-    memory::square_zeros,
+    memory::{check_room, zero_mat},
     moments::{Column, Mean, Moments, Summary},
 };
 
@@ -52,6 +52,7 @@ impl Stream {
             ..empty
         };
         let columns = || summary.columns.iter();
+        check_room(comoments.nrows().pow(2))?;
         let tensors = vec![
             vector(
                 "comoments",
@@ -113,7 +114,7 @@ fn read_partial(
     require(weight > 0.0 && columns.iter().all(is_sound), "its weight or its extremes are impossible")?;
 
     let (packed, mut comoments) =
-        (tensors.get("comoments", &[order * (order + 1) / 2])?, square_zeros(order));
+        (tensors.get("comoments", &[order * (order + 1) / 2])?, zero_mat(order, order)?);
     let triangle = || (0..order).flat_map(|j| (j..order).map(move |i| (i, j)));
     triangle().zip(packed).for_each(|(at, value)| comoments[at] = value);
     let spreads: Vec<f64> = (0..order).map(|j| comoments[(j, j)].sqrt()).collect();

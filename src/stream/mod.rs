@@ -14,6 +14,7 @@ use crate::{
     backend::Place,
     data::{Arithmetic, Cells, Source},
     dataset::{Dataset, Sample},
+    memory::check_room,
     missing::iterate,
     moments::Moments,
     options::Options,
@@ -90,7 +91,7 @@ impl Pca {
                     continue;
                 }
                 let has_holes = stream.total.is_some_and(|total| !total.fills.is_empty());
-                return Ok((Model::new(solution, stream.options, stream.place), has_holes));
+                return Ok((Model::new(solution, stream.options, stream.place)?, has_holes));
             }
         };
         match pass(&self.options, None)? {
@@ -155,8 +156,7 @@ impl Stream {
             Source::Host(cells) if Gathered::is_small(cells.shape()) => self.gather(cells, weights),
             _ => {
                 let reduced = self.reducer().reduce(Dataset::new(batch, weights))?;
-                self.add(reduced);
-                Ok(())
+                self.add(reduced)
             }
         }
     }
@@ -166,13 +166,13 @@ impl Stream {
         self.check_width(other.columns)?;
         other.settle()?;
         other.total.as_ref().map_or(Ok(()), |total| self.check_allowed(total))?;
-        self.add(other.total.clone().map(|total| (total, other.place.clone())));
-        Ok(())
+        check_room(other.total.as_ref().map_or(0, |total| total.moments.comoments.nrows().pow(2)))?;
+        self.add(other.total.clone().map(|total| (total, other.place.clone())))
     }
 
     /// The model of the rows so far. More can be pushed afterwards.
     pub fn finish(&mut self) -> Result<Model> {
-        Ok(Model::new(self.solve()?, self.options.clone(), self.place.clone()))
+        Model::new(self.solve()?, self.options.clone(), self.place.clone())
     }
 
     fn solve(&mut self) -> Result<Solution> {
@@ -200,7 +200,7 @@ impl Stream {
     fn reduce_gathered(&mut self) -> Result<()> {
         let Some(gathered) = &self.gathered else { return Ok(()) };
         let reduced = self.reducer().reduce(gathered.dataset())?;
-        self.add(reduced);
+        self.add(reduced)?;
         self.gathered.iter_mut().for_each(Gathered::clear);
         Ok(())
     }
@@ -208,22 +208,25 @@ impl Stream {
     /// Brings all the rows into the total.
     fn settle(&mut self) -> Result<()> {
         self.reduce_gathered()?;
-        self.close_subtotal();
+        self.close_subtotal()
+    }
+
+    fn add(&mut self, reduced: Option<(Partial, Place)>) -> Result<()> {
+        let Some((partial, place)) = reduced else { return Ok(()) };
+        if self.merges == MERGES_A_SUBTOTAL {
+            self.close_subtotal()?;
+        }
+        partial.check_room_to_merge(self.subtotal.as_ref())?;
+        partial.merge_into(&mut self.subtotal);
+        (self.place, self.merges) = (place, self.merges + 1);
         Ok(())
     }
 
-    fn add(&mut self, reduced: Option<(Partial, Place)>) {
-        let Some((partial, place)) = reduced else { return };
-        partial.merge_into(&mut self.subtotal);
-        (self.place, self.merges) = (place, self.merges + 1);
-        if self.merges == MERGES_A_SUBTOTAL {
-            self.close_subtotal();
-        }
-    }
-
-    fn close_subtotal(&mut self) {
+    fn close_subtotal(&mut self) -> Result<()> {
+        self.subtotal.iter().try_for_each(|subtotal| subtotal.check_room_to_merge(self.total.as_ref()))?;
         self.subtotal.take().into_iter().for_each(|subtotal| subtotal.merge_into(&mut self.total));
         self.merges = 0;
+        Ok(())
     }
 
     fn reducer(&self) -> Reducer<'_> {

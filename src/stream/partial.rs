@@ -12,6 +12,7 @@ use super::reduce::LARGEST_VALUE;
 use crate::{
     Error, Result,
     data::Arithmetic,
+    memory::check_room,
     moments::{Column, Mean, Moments, Summary},
 };
 
@@ -38,6 +39,14 @@ impl Partial {
             .all(|column| column.mean.anchor.is_finite() && column.max.max(-column.min) <= LARGEST_VALUE)
     }
 
+    /// A merge cannot fail halfway, so this first asks for the room that new companions take.
+    pub fn check_room_to_merge(&self, total: Option<&Self>) -> Result<()> {
+        let Some(total) = total else { return Ok(()) };
+        let companions = self.columns_with_holes(total).len();
+        let growing = [self, total].iter().filter(|side| side.fills.len() < companions).count();
+        check_room(growing * (self.width() + companions).pow(2))
+    }
+
     pub fn merge_into(self, total: &mut Option<Self>) {
         match total {
             None => *total = Some(self),
@@ -45,10 +54,15 @@ impl Partial {
         }
     }
 
-    fn merge(&mut self, mut other: Self) {
+    fn columns_with_holes(&self, other: &Self) -> Vec<usize> {
         let mut columns: Vec<usize> = self.fills.iter().chain(&other.fills).map(|fill| fill.0).collect();
         columns.sort_unstable();
         columns.dedup();
+        columns
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        let columns = self.columns_with_holes(&other);
         self.give_companions(&columns);
         other.give_companions(&columns);
         for slot in 0..columns.len() {
@@ -71,6 +85,7 @@ impl Partial {
         if self.fills.is_empty() {
             return Ok(Cow::Borrowed(&self.moments));
         }
+        check_room(self.moments.comoments.nrows().pow(2))?;
         let (mut settled, width) = (self.clone(), self.width());
         for (slot, &(column, fill)) in self.fills.iter().enumerate() {
             let Summary { weight, columns } = &self.moments.summary;

@@ -1,13 +1,14 @@
-//! Removes temporary files when the command is interrupted.
+//! Removes temporary files when the command is cut short.
 
 use std::{
     path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
 /// The files to remove. An interrupt waits while the list is held.
 pub fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     #[cfg(unix)]
     {
         static WATCH: std::sync::Once = std::sync::Once::new();
@@ -16,18 +17,30 @@ pub fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
     PATHS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// It never waits, since the caller's own thread may hold the list.
+pub fn remove_unfinished() {
+    _ = PATHS.try_lock().map(|paths| remove(&paths));
+}
+
+fn remove(paths: &[PathBuf]) {
+    paths.iter().for_each(|path| _ = std::fs::remove_file(path));
+}
+
+/// If this fails, the earlier files are just as safe, and only a temporary one stays.
 /// A hang-up is left alone, so that `nohup` works.
 #[cfg(unix)]
 fn watch() {
     use signal_hook::{consts, iterator::Signals, low_level::emulate_default_handler};
 
-    // Without this the earlier files are just as safe, and only a temporary one stays.
-    let Ok(mut signals) = Signals::new([consts::SIGINT, consts::SIGTERM]) else { return };
-    std::thread::spawn(move || {
+    let (starting, started) = std::sync::mpsc::channel::<()>();
+    _ = std::thread::Builder::new().spawn(move || {
+        let Ok(mut signals) = Signals::new([consts::SIGINT, consts::SIGTERM]) else { return };
+        drop(starting);
         for signal in &mut signals {
             let paths = unfinished();
-            paths.iter().for_each(|path| _ = std::fs::remove_file(path));
+            remove(&paths);
             _ = emulate_default_handler(signal);
         }
     });
+    _ = started.recv();
 }

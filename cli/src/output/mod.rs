@@ -2,7 +2,7 @@
 
 mod files;
 mod grid;
-mod interrupt;
+pub mod interrupt;
 mod pictures;
 mod progress;
 mod report;

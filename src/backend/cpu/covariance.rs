@@ -19,9 +19,9 @@ use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
     data::{Real, Shape, Table, steps},
-    memory::{check_room, square_zeros},
+    memory::{check_room, zero_mat},
     moments::{Moments, Summary},
-    parallel::{for_each, thread_count, tree_reduce},
+    parallel::{for_each, thread_count, try_tree_reduce},
     progress::Monitor,
     standardizer::Standardizer,
 };
@@ -45,10 +45,10 @@ pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
                 .pack_centred(&cpu.x.part(rows.clone(), group.lanes.clone()), cpu.weights_of(&rows));
             group.gap[..factors.len()].copy_from_slice(&group.summary.merge(&summary));
             group.factors[..factors.len()].copy_from_slice(&factors);
-        });
+        })?;
         let weight = groups[0].summary.weight;
         let columns = groups.into_iter().flat_map(|group| group.summary.columns).collect();
-        Moments { summary: Summary { weight, columns }, comoments }
+        Ok(Moments { summary: Summary { weight, columns }, comoments })
     };
     blocking.over_segments(&of_segment, &|moments, more| moments.merge(&more))
 }
@@ -64,7 +64,7 @@ pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Result<Ma
             features.start,
         );
     };
-    blocking.over_segments(&|features| blocking.triangle(features, &pack).1, &|gram, more| *gram += more)
+    blocking.over_segments(&|features| Ok(blocking.triangle(features, &pack)?.1), &|gram, more| *gram += more)
 }
 
 struct Blocking<'a> {
@@ -86,7 +86,7 @@ impl<'a> Blocking<'a> {
 
     fn over_segments<R: Send>(
         &self,
-        leaf: &(dyn Fn(Range<usize>) -> R + Sync),
+        leaf: &(dyn Fn(Range<usize>) -> Result<R> + Sync),
         merge: &(dyn Fn(&mut R, R) + Sync),
     ) -> Result<R> {
         // Long enough that a merge costs nothing beside it, and short enough for f64 sums.
@@ -104,8 +104,7 @@ impl<'a> Blocking<'a> {
         let at_once = if in_parallel && count > 1 { count.min(thread_count().get()) } else { 1 };
         let (lanes, squares) = (self.lanes.next_multiple_of(STRIP), 2 + count.ilog2() as usize);
         check_room(at_once * lanes * (self.panel_depth + squares * lanes))?;
-        let total = tree_reduce(0..self.depth, segment, in_parallel, leaf, merge);
-        self.monitor.check().map(|()| total)
+        try_tree_reduce(0..self.depth, segment, in_parallel, leaf, merge)
     }
 
     /// The lower triangle of the product over `depth`, with the groups as `pack` left them.
@@ -113,14 +112,13 @@ impl<'a> Blocking<'a> {
         &self,
         depth: Range<usize>,
         pack: &(dyn Fn(&mut Group<T>, Range<usize>) + Sync),
-    ) -> (Vec<Group<T>>, Mat<f64>) {
+    ) -> Result<(Vec<Group<T>>, Mat<f64>)> {
+        self.monitor.check()?;
         let mut groups: Vec<Group<T>> = steps(0..self.lanes, GROUP).map(Group::new).collect();
         let mut blocks = Block::cover(&groups);
         let in_parallel = self.lanes > GROUP / 2 && depth.len() * self.lanes * self.lanes > 1 << 23;
         for depth in steps(depth, self.panel_depth) {
-            if self.monitor.advance(depth.len() * self.lanes).is_err() {
-                break;
-            }
+            self.monitor.advance(depth.len() * self.lanes)?;
             for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
             let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
             let count = blocks.len();
@@ -128,11 +126,11 @@ impl<'a> Blocking<'a> {
                 block.add(&groups, &mut Prefetcher::new(next.cells, (block.index, count)))
             });
         }
-        let mut triangle = square_zeros(self.lanes);
+        let mut triangle = zero_mat(self.lanes, self.lanes)?;
         for block in blocks {
             block.copy_to(&mut triangle, &groups);
         }
-        (groups, triangle)
+        Ok((groups, triangle))
     }
 }
 

@@ -25,6 +25,7 @@ use crate::{
     Result,
     data::{Arithmetic, CellsMut, Destination, Real, Table, with_float},
     dataset::Dataset,
+    memory::{get_or_try_init, zero_mat},
     moments::{ColumnStats, Moments},
     progress::Monitor,
     standardizer::Standardizer,
@@ -64,7 +65,7 @@ impl<'a> Cpu<'a> {
         mut output: CellsMut<'_>,
     ) -> Result<()> {
         let packed =
-            packed.get_or_init(|| PackedMap::new(&map.standardizers, map.weights.as_ref(), &map.bias));
+            get_or_try_init(packed, || PackedMap::new(&map.standardizers, map.weights.as_ref(), &map.bias))?;
         let shape = self.x.shape();
         if shape.rows >= FEWEST_ROWS_FOR_A_PANEL || self.x.has_overlay() {
             return packed.project(&self.x.transposed(), FeatureAxis::Depth, self.monitor, output);
@@ -115,10 +116,10 @@ impl Engine for Cpu<'_> {
         standardizers: &[Standardizer],
         weights: MatRef<'_, f64>,
     ) -> Result<Mat<f64>> {
-        let mut product = Mat::zeros(standardizers.len(), weights.ncols());
+        let mut product = zero_mat(standardizers.len(), weights.ncols())?;
         let (bias, output) = (vec![0.0; weights.ncols()], CellsMut::F64(product.as_mut()));
         with_float!(self.arithmetic, T => {
-            PackedMap::<T>::new(standardizers, weights, &bias).project(&self.x, FeatureAxis::Lanes, self.monitor, output)?;
+            PackedMap::<T>::new(standardizers, weights, &bias)?.project(&self.x, FeatureAxis::Lanes, self.monitor, output)?;
         });
         Ok(product)
     }

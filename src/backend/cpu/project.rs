@@ -15,6 +15,7 @@ use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
     data::{Cells, CellsMut, Real, Table, steps},
+    memory::check_room,
     parallel::split_rows,
     progress::Monitor,
     standardizer::Standardizer,
@@ -36,10 +37,13 @@ pub struct PackedMaps {
 }
 
 impl<T: Real> PackedMap<T> {
-    pub fn new(standardizers: &[Standardizer], weights: MatRef<'_, f64>, bias: &[f64]) -> Self {
+    pub fn new(standardizers: &[Standardizer], weights: MatRef<'_, f64>, bias: &[f64]) -> Result<Self> {
+        // The panel, and two sets of four terms for each feature.
+        let panel_values = weights.nrows() * weights.ncols().next_multiple_of(STRIP);
+        check_room(panel_values * size_of::<T>() / size_of::<f64>() + 8 * standardizers.len())?;
         let mut panel = Panel::default();
         panel.load(&Table::new(Cells::F64(weights), None));
-        Self { prepared: Prepared::new(standardizers), weights: panel, bias: bias.to_vec() }
+        Ok(Self { prepared: Prepared::new(standardizers), weights: panel, bias: bias.to_vec() })
     }
 
     pub fn project(

@@ -14,6 +14,7 @@ use crate::{
     data::{
         Arithmetic, CellsMut, Compressed, Destination, Stored, row_slice, steps, total_weight, with_matrix,
     },
+    memory::zero_mat,
     moments::{Column, ColumnStats, Mean, Moments, Summary},
     parallel::{for_each, tree_reduce},
     progress::Monitor,
@@ -135,7 +136,7 @@ impl Engine for SparseCpu<'_> {
             shifts_are_by_line: self.stored.lines_are_columns,
             monitor: self.dense.monitor,
         };
-        let mut output = Mat::zeros(standardizers.len(), weights.ncols());
+        let mut output = zero_mat(standardizers.len(), weights.ncols())?;
         product.by_bands(
             weights,
             |_| 1.0,

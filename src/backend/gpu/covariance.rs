@@ -20,7 +20,7 @@ use crate::{
     Result,
     backend::FeatureAxis,
     data::{Arithmetic, Real, steps, with_float},
-    memory::{check_room, square_zeros},
+    memory::zero_mat,
     parallel::for_each,
 };
 
@@ -127,8 +127,7 @@ impl PendingTriangle {
 
     fn read_as<T: Real>(self, factors: &[f64]) -> Result<Mat<f64>> {
         let Self { lanes, width, bands, .. } = self;
-        check_room(lanes * lanes)?;
-        let mut triangle = square_zeros(lanes);
+        let mut triangle = zero_mat(lanes, lanes)?;
         let mut blocks = lower_blocks(triangle.as_mut(), width).into_iter();
         for band in bands {
             band.read(|values: &[T]| {

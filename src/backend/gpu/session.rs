@@ -21,6 +21,7 @@ use crate::{
     backend::{AffineMap, Engine, FeatureAxis, cpu::Cpu},
     data::{Arithmetic, CellsMut, Destination, Kind, Source, Table, heaviest},
     dataset::Dataset,
+    memory::zero_mat,
     moments::{ColumnStats, Mean, Moments, Summary},
     standardizer::{Standardizer, reciprocal},
 };
@@ -284,7 +285,7 @@ impl Engine for Session<'_> {
         standardizers: &[Standardizer],
         weights: MatRef<'_, f64>,
     ) -> Result<Mat<f64>> {
-        let mut product = Mat::zeros(standardizers.len(), weights.ncols());
+        let mut product = zero_mat(standardizers.len(), weights.ncols())?;
         self.map(
             FeatureAxis::Lanes,
             standardizers,
