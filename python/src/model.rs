@@ -120,7 +120,7 @@ impl Model {
         Ok(parameters)
     }
 
-    /// What the library's method of this name returns.
+    /// What the library's method of this name returns, but a row counts in `n_samples` by its weight.
     fn attribute<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
         let model = self.get(py);
         match name {
@@ -137,7 +137,7 @@ impl Model {
             "noise_variance" => model.noise_variance().into_bound_py_any(py),
             "n_components" => model.n_components().into_bound_py_any(py),
             "n_features" => model.n_features().into_bound_py_any(py),
-            "n_samples" => model.n_samples().into_bound_py_any(py),
+            "n_samples" => (model.total_weight().round() as u128).into_bound_py_any(py),
             "feature_names" => model.feature_names().into_bound_py_any(py),
             "rank" => model.rank().into_bound_py_any(py),
             "unresolved" => model.unresolved().into_bound_py_any(py),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import scipy.stats
 import sklearn.decomposition
 from agreement import assert_close, assert_same_fit
@@ -34,6 +35,50 @@ def test_whole_weights_give_wide_data_as_many_components_as_repeats_would(x):
             pca.fit_transform(x[:4], sample_weight=weights)[:, :2], repeated.transform(x[:4])[:, :2]
         )
         assert_close(pca.explained_variance_, repeated.explained_variance_)
+
+
+@pytest.mark.parametrize("weights", [[1, 0, 3, 2], [1, 9, 9, 9], [2, 1, 1, 0]])
+@pytest.mark.parametrize("keep", [None, 2])
+@pytest.mark.parametrize("columns", [3, 12])
+def test_a_row_counts_as_often_as_its_weight_says(x, columns, keep, weights, tmp_path):
+    pca = PCA(keep).fit(x[:4, :columns], sample_weight=weights)
+    pca.save(tmp_path / "model")
+    streamed = PCA(keep).partial_fit(x[:4, :columns], sample_weight=weights)
+    for it in (pca, pca.truncate(1), PCA.load(tmp_path / "model"), streamed):
+        assert it.n_samples_ == sum(weights)
+
+
+def test_a_dropped_row_adds_no_repeats(holed):
+    rows, weights = np.vstack([holed[0] * np.nan, np.nan_to_num(holed[:3])]), [9, 2, 1, 3]
+    pca = PCA(missing="drop").fit(rows, sample_weight=weights)
+    assert (pca.n_samples_, pca.n_components_) == (6, 6)
+    assert_close(pca.singular_values_, PCA().fit(rows[1:].repeat(weights[1:], 0)).singular_values_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("missing, bad", [("error", np.nan), ("drop", np.inf), ("mean", -np.inf)])
+@pytest.mark.parametrize("its_weight", [0, 1, 5])
+@pytest.mark.parametrize("columns", [3, 12])
+def test_a_bad_value_is_named_whatever_the_weights(x, columns, its_weight, missing, bad, form):
+    rows = x[:5, :columns].copy()
+    rows[3, 2] = bad
+    with pytest.raises(ValueError, match="row 3, column 2"):
+        PCA(missing=missing).fit(form(rows), sample_weight=[0, 2, 3, its_weight, 1])
+
+
+@pytest.mark.parametrize("missing", ["drop", "mean"])
+@pytest.mark.parametrize("columns", [3, 12])
+def test_a_hole_in_a_row_of_no_weight_changes_nothing(x, columns, missing):
+    rows, weights = x[:5, :columns].copy(), [1, 2, 3, 0, 1]
+    rows[3, 2] = np.nan
+    pca = PCA(missing=missing).fit(rows, sample_weight=weights)
+    assert_close(pca.singular_values_, PCA().fit(rows.repeat(weights, 0)).singular_values_)
+
+
+@pytest.mark.parametrize("bad", [np.inf, 1e19])
+def test_a_bad_weight_of_wide_data_is_named(x, bad):
+    with pytest.raises(ValueError, match="weight of row 2"):
+        PCA().fit(x[:4], sample_weight=np.array([0, 2, bad, 1]))
 
 
 @pytest.mark.parametrize(

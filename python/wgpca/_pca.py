@@ -66,7 +66,9 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     Attributes
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_
-        As in scikit-learn, but read-only. So are `noise_variance_`, `n_components_` and `n_samples_`.
+        As in scikit-learn, but read-only. So are `noise_variance_` and `n_components_`.
+    n_samples_ : int
+        The rows that counted, each as often as its weight says. The total is rounded.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     scale_ : ndarray of shape (n_features,)
@@ -144,7 +146,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         else:
             rows, weights = x, as_weights(sample_weight, x)
             if weights is not None and options.keep == "all":
-                rows, weights = with_all_repeats(x, weights)
+                rows, weights = with_all_repeats(x, weights, options.missing)
             fitted, scores = Fitted.of(options, rows, weights, dtype, with_scores and rows is x)
         self._adopt(fitted)
         if with_scores and scores is None:
