@@ -1,11 +1,12 @@
 //! Fitting data that is all at hand.
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, ndarray::Dimension, prelude::*};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use wgpca::{Keep, nalgebra::DMatrix};
+use wgpca::Keep;
 
 use crate::{
     input::{Matrix, Weights},
+    memory::copied,
     model::Model,
     options::Options,
     output::{Dtype, Float, array, with_float, written},
@@ -76,11 +77,10 @@ pub fn fit_covariance(
     mean: PyReadonlyArray1<'_, f64>,
     n_samples: u64,
 ) -> PyResult<Model> {
-    let (interrupt, (rows, columns)) = (Interrupt::default(), covariance.dims().into_pattern());
-    let (pca, values, mean) =
-        (options.pca().progress(interrupt.callback()), covariance.as_slice()?, mean.as_slice()?);
-    let fit = || pca.fit_covariance(&DMatrix::from_row_slice(rows, columns, values), mean, n_samples);
-    interrupt.run(py, options.cost((rows, columns)), fit).map(Model::from)
+    let (interrupt, covariance, mean) =
+        (Interrupt::default(), copied(covariance.as_array())?, mean.as_slice()?);
+    let (pca, cost) = (options.pca().progress(interrupt.callback()), options.cost(covariance.shape()));
+    interrupt.run(py, cost, || pca.fit_covariance(&covariance, mean, n_samples)).map(Model::from)
 }
 
 #[pyfunction]

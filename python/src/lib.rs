@@ -4,6 +4,7 @@
 mod error;
 mod fit;
 mod input;
+mod memory;
 mod model;
 mod options;
 mod output;
@@ -11,6 +12,7 @@ mod plot;
 mod process;
 mod run;
 mod stream;
+mod threads;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _wgpca {
@@ -22,13 +24,13 @@ mod _wgpca {
         fit::{fit, fit_covariance, standardize},
         model::Model,
         plot::{save_plot, scatter, scree},
-        process::{set_thread_count, thread_count},
         stream::Stream,
+        threads::{set_thread_count, thread_count},
     };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        super::process::warm_up(module.py());
+        super::threads::warm_up(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

@@ -7,14 +7,15 @@ use pyo3::{
     IntoPyObjectExt,
     exceptions::PyAttributeError,
     prelude::*,
-    types::{PyDict, PyType},
+    types::{PyBytes, PyDict, PyType},
 };
 use wgpca::{AnyInput, Backend, Keep, nalgebra::DMatrix};
 
 use crate::{
     input::{Matrix, Weights},
+    memory::check_room,
     options::{Options, choice},
-    output::{Dtype, Table, Vector, array, with_float, written},
+    output::{Dtype, Table, Vector, array, bytes, with_float, written},
     process::PerProcess,
     run::{Cost, Interrupt, run},
 };
@@ -29,9 +30,15 @@ impl From<wgpca::Model> for Model {
     }
 }
 
+/// With its maps, in both precisions, a model holds up to six times its components.
+fn cloned(model: &wgpca::Model) -> PyResult<wgpca::Model> {
+    check_room(6 * (model.n_components() + 4) * model.n_features())?;
+    Ok(model.clone())
+}
+
 impl Model {
-    pub fn get(&self, py: Python<'_>) -> Arc<wgpca::Model> {
-        self.0.get(py, |parents| Arc::new(wgpca::Model::clone(parents)))
+    pub fn get(&self, py: Python<'_>) -> PyResult<Arc<wgpca::Model>> {
+        self.0.with(py, |parents| cloned(parents).map(Arc::new), |model| model.clone())
     }
 
     /// Runs a job that projects this many rows.
@@ -41,13 +48,13 @@ impl Model {
         rows: usize,
         job: impl FnOnce(&wgpca::Model) -> wgpca::Result<R> + Send,
     ) -> PyResult<R> {
-        let (model, interrupt) = (self.get(py), Interrupt::default());
+        let (model, interrupt) = (self.get(py)?, Interrupt::default());
         let cost = Cost::of_product(rows, model.n_features(), model.n_components());
         // Other threads share the model, and Ctrl-C must not stop their calls.
-        interrupt.run(py, cost, || match cost.is_long() {
-            true => job(&wgpca::Model::clone(&model).with_progress(interrupt.callback())),
-            false => job(&model),
-        })
+        // With no room for a copy, the job runs to its end.
+        let own = cost.is_long().then(|| cloned(&model).ok()).flatten();
+        let own = own.map(|own| own.with_progress(interrupt.callback()));
+        interrupt.run(py, cost, || job(own.as_ref().unwrap_or(&model)))
     }
 
     fn of_rows<R: Send>(
@@ -67,18 +74,40 @@ impl Model {
     ) -> PyResult<Table<'py>> {
         Ok(array(py, self.run(py, 0, job)?))
     }
+
+    /// A d×k table, which the library works out from at most one other.
+    fn column_table<'py>(
+        &self,
+        py: Python<'py>,
+        table: fn(&wgpca::Model) -> DMatrix<f64>,
+    ) -> PyResult<Table<'py>> {
+        let model = self.get(py)?;
+        check_room(2 * model.components().len())?;
+        Ok(array(py, table(&model)))
+    }
+
+    /// A value for each column.
+    fn column_vector<'py>(
+        &self,
+        py: Python<'py>,
+        values: fn(&wgpca::Model) -> Vec<f64>,
+    ) -> PyResult<Vector<'py>> {
+        let model = self.get(py)?;
+        check_room(model.n_features())?;
+        Ok(values(&model).into_pyarray(py))
+    }
 }
 
 #[pymethods]
 impl Model {
     /// From the contents of a model's file.
     #[new]
-    fn new(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        run(py, || wgpca::Model::from_bytes(bytes)).map(Self::from)
+    fn new(py: Python<'_>, saved: &[u8]) -> PyResult<Self> {
+        run(py, || wgpca::Model::from_bytes(saved)).map(Self::from)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Vec<u8>,))> {
-        Ok((py.get_type::<Self>(), (self.run(py, 0, wgpca::Model::to_bytes)?,)))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
+        Ok((py.get_type::<Self>(), (bytes(py, &self.run(py, 0, wgpca::Model::to_bytes)?)?,)))
     }
 
     #[staticmethod]
@@ -93,7 +122,7 @@ impl Model {
     fn truncate(&self, py: Python<'_>, options: Options) -> PyResult<Self> {
         // Parallel analysis simulates a hundred square matrices.
         let is_simulated = matches!(options.keep(), Keep::Parallel { .. });
-        let rows = if is_simulated { 100 * self.get(py).n_features() } else { 0 };
+        let rows = if is_simulated { 100 * self.get(py)?.n_features() } else { 0 };
         self.run(py, rows, |model| model.truncate(options.keep())).map(Self::from)
     }
 
@@ -102,13 +131,13 @@ impl Model {
         py: Python<'_>,
         whiten: bool,
         #[pyo3(from_py_with = choice)] backend: Backend,
-    ) -> Self {
-        wgpca::Model::clone(&self.get(py)).with_whiten(whiten).with_backend(backend).into()
+    ) -> PyResult<Self> {
+        Ok(cloned(&*self.get(py)?)?.with_whiten(whiten).with_backend(backend).into())
     }
 
     /// The estimator's parameters that would fit it again.
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (model, parameters) = (self.get(py), PyDict::new(py));
+        let (model, parameters) = (self.get(py)?, PyDict::new(py));
         let (backend, precision) = (model.requested_backend(), model.requested_precision());
         parameters.set_item("n_components", model.n_components())?;
         parameters.set_item("whiten", model.whitens())?;
@@ -122,12 +151,12 @@ impl Model {
 
     /// What the library's method of this name returns, but a row counts in `n_samples` by its weight.
     fn attribute<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-        let model = self.get(py);
+        let model = self.get(py)?;
         match name {
-            "components" => array(py, model.components().transpose()).getattr("T"),
-            "loadings" => array(py, model.loadings()).into_bound_py_any(py),
-            "mean" => model.mean().into_pyarray(py).into_bound_py_any(py),
-            "scale" => model.scale().into_pyarray(py).into_bound_py_any(py),
+            "components" => self.column_table(py, |model| model.components().transpose())?.getattr("T"),
+            "loadings" => self.column_table(py, wgpca::Model::loadings)?.into_bound_py_any(py),
+            "mean" => self.column_vector(py, wgpca::Model::mean)?.into_bound_py_any(py),
+            "scale" => self.column_vector(py, wgpca::Model::scale)?.into_bound_py_any(py),
             "explained_variance" => model.explained_variance().to_pyarray(py).into_bound_py_any(py),
             "explained_variance_ratio" => {
                 model.explained_variance_ratio().into_pyarray(py).into_bound_py_any(py)
@@ -158,7 +187,7 @@ impl Model {
         x: Matrix<'py>,
         dtype: Dtype<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let shape = (x.shape.0, self.get(py).n_components());
+        let shape = (x.shape.0, self.get(py)?.n_components());
         with_float!(dtype, F => {
             let x = x.input::<F>()?;
             Ok(written(py, shape, |scores| self.run(py, shape.0, |model| model.transform_into(&x, scores)))?.0)
@@ -171,7 +200,7 @@ impl Model {
         scores: Matrix<'py>,
         dtype: Dtype<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let shape = (scores.shape.0, self.get(py).n_features());
+        let shape = (scores.shape.0, self.get(py)?.n_features());
         with_float!(dtype, F => {
             let scores = scores.input::<F>()?;
             Ok(written(py, shape, |rows| self.run(py, shape.0, |model| model.inverse_transform_into(&scores, rows)))?.0)
@@ -244,15 +273,15 @@ impl Model {
         self.table(py, wgpca::Model::precision_matrix)
     }
 
-    fn correlations<'py>(&self, py: Python<'py>) -> Table<'py> {
-        array(py, self.get(py).correlations())
+    fn correlations<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.column_table(py, wgpca::Model::correlations)
     }
 
-    fn variable_cos2<'py>(&self, py: Python<'py>) -> Table<'py> {
-        array(py, self.get(py).variable_cos2())
+    fn variable_cos2<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.column_table(py, wgpca::Model::variable_cos2)
     }
 
-    fn variable_contributions<'py>(&self, py: Python<'py>) -> Table<'py> {
-        array(py, self.get(py).variable_contributions())
+    fn variable_contributions<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.column_table(py, wgpca::Model::variable_contributions)
     }
 }

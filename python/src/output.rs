@@ -1,11 +1,11 @@
-//! The library's results as NumPy's arrays, with no copy.
+//! The library's results as Python's objects. An array is never copied.
 
 use numpy::{
     PyArray1, PyArray2, PyArrayDescr,
     ndarray::{Array2, ShapeBuilder},
     prelude::*,
 };
-use pyo3::{intern, prelude::*};
+use pyo3::{intern, prelude::*, types::PyBytes};
 use wgpca::{ViewMut, nalgebra::DMatrix};
 
 use crate::error::exception;
@@ -37,6 +37,14 @@ pub(crate) use with_float;
 pub fn array<F: Float>(py: Python<'_>, matrix: DMatrix<F>) -> Bound<'_, PyArray2<F>> {
     let array = Array2::from_shape_vec(matrix.shape().f(), matrix.data.into());
     array.expect("the shape is the matrix's own").into_pyarray(py)
+}
+
+/// `PyBytes::new` would panic where this raises MemoryError.
+pub fn bytes<'py>(py: Python<'py>, contents: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, contents.len(), |bytes| {
+        bytes.copy_from_slice(contents);
+        Ok(())
+    })
 }
 
 /// A new array in C order that `write` fills, and what else that returns.

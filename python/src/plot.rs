@@ -2,15 +2,19 @@
 
 use std::path::PathBuf;
 
-use numpy::{PyReadonlyArray2, ndarray::Dimension, prelude::*};
-use pyo3::prelude::*;
-use wgpca::{nalgebra::DMatrix, plot};
+use numpy::PyReadonlyArray2;
+use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyList};
+use wgpca::plot;
 
-use crate::{model::Model, run::run};
+use crate::{
+    memory::{copied, with_capacity},
+    model::Model,
+    run::run,
+};
 
 #[pyfunction]
-pub fn scree(py: Python<'_>, model: &Model) -> String {
-    plot::scree(&model.get(py))
+pub fn scree(py: Python<'_>, model: &Model) -> PyResult<String> {
+    Ok(plot::scree(&*model.get(py)?))
 }
 
 #[pyfunction]
@@ -18,19 +22,18 @@ pub fn save_plot(py: Python<'_>, path: PathBuf, svg: &str) -> PyResult<()> {
     run(py, || plot::save(path, svg))
 }
 
-/// The `scores` are in Fortran order.
 #[pyfunction]
 pub fn scatter(
     py: Python<'_>,
     model: &Model,
     scores: PyReadonlyArray2<'_, f64>,
     components: Option<(usize, usize)>,
-    labels: Option<Vec<String>>,
-    arrows: Option<Vec<String>>,
+    labels: Option<Bound<'_, PyList>>,
+    arrows: Option<Bound<'_, PyList>>,
 ) -> PyResult<String> {
-    let (model, (rows, columns), values) = (model.get(py), scores.dims().into_pattern(), scores.as_slice()?);
+    let (model, scores) = (model.get(py)?, copied(scores.as_array())?);
+    let (labels, arrows) = (labels.map(strings).transpose()?, arrows.map(strings).transpose()?);
     run(py, || {
-        let scores = DMatrix::from_column_slice(rows, columns, values);
         let mut scatter = plot::Scatter::new(&model, &scores)?;
         if let Some((across, up)) = components {
             scatter = scatter.components(across, up)?;
@@ -43,4 +46,12 @@ pub fn scatter(
         }
         Ok(scatter.to_svg())
     })
+}
+
+fn strings(list: Bound<'_, PyList>) -> PyResult<Vec<PyBackedStr>> {
+    let mut strings = with_capacity(list.len())?;
+    for item in list {
+        strings.push(item.extract()?);
+    }
+    Ok(strings)
 }

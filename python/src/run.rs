@@ -14,7 +14,7 @@ use std::{
 use pyo3::prelude::*;
 use wgpca::Progress;
 
-use crate::{error::exception, process::threads};
+use crate::{error::exception, threads::threads};
 
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
@@ -23,8 +23,6 @@ const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 pub struct Cost(f64);
 
 impl Cost {
-    pub const SLIGHT: Self = Self(0.0);
-
     /// Of mapping each row to `width` values. To load a value costs about as much as 64 products.
     pub fn of_product(rows: usize, columns: usize, width: usize) -> Self {
         Self(rows as f64 * columns as f64 * (width + 64) as f64)
@@ -57,20 +55,29 @@ impl Interrupt {
         cost: Cost,
         job: impl FnOnce() -> wgpca::Result<R> + Send,
     ) -> PyResult<R> {
-        let threads = threads(py);
+        let threads = threads(py)?;
         let job = move || threads.run(job).map_err(exception);
-        py.detach(|| if cost.is_long() { self.watch(job) } else { job() })
+        py.detach(|| {
+            let mut job = Some(job);
+            let mut run = || job.take().expect("only one thread runs it")();
+            cost.is_long().then(|| self.watch(&mut run)).flatten().unwrap_or_else(run)
+        })
     }
 
-    fn watch<R: Send>(&self, job: impl FnOnce() -> PyResult<R> + Send) -> PyResult<R> {
+    /// `None` if the system refuses a thread.
+    fn watch<R: Send>(&self, job: impl FnOnce() -> PyResult<R> + Send) -> Option<PyResult<R>> {
         let result = thread::scope(|scope| {
             let (sender, outcome) = channel();
-            let worker = thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(job()))?;
+            let worker = thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(job())).ok()?;
             loop {
                 match outcome.recv_timeout(BETWEEN_SIGNAL_CHECKS) {
-                    Ok(result) => return result,
-                    Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                        .inspect_err(|_| self.0.store(true, Relaxed))?,
+                    Ok(result) => return Some(result),
+                    Err(RecvTimeoutError::Timeout) => {
+                        if let Err(raised) = Python::attach(|py| py.check_signals()) {
+                            self.0.store(true, Relaxed);
+                            return Some(Err(raised));
+                        }
+                    }
                     Err(RecvTimeoutError::Disconnected) => {
                         std::panic::resume_unwind(worker.join().expect_err("it sent nothing"))
                     }
@@ -84,5 +91,5 @@ impl Interrupt {
 
 /// Runs a job that reports no progress.
 pub fn run<R: Send>(py: Python<'_>, job: impl FnOnce() -> wgpca::Result<R> + Send) -> PyResult<R> {
-    Interrupt::default().run(py, Cost::SLIGHT, job)
+    Interrupt::default().run(py, Cost(0.0), job)
 }

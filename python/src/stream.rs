@@ -1,11 +1,12 @@
 //! The moments of the rows so far.
 
-use pyo3::prelude::*;
+use pyo3::{prelude::*, types::PyBytes};
 
 use crate::{
     input::{Matrix, Weights},
     model::Model,
     options::Options,
+    output::bytes,
     run::{Cost, Interrupt, run},
 };
 
@@ -33,7 +34,7 @@ impl Stream {
         let interrupt = Interrupt::default();
         let pca = options.pca().progress(interrupt.callback());
         let stream =
-            run(py, || saved.map_or_else(|| pca.stream(columns), |bytes| pca.stream_from_bytes(bytes)))?;
+            run(py, || saved.map_or_else(|| pca.stream(columns), |saved| pca.stream_from_bytes(saved)))?;
         Ok(Self { stream, options, columns, interrupt })
     }
 
@@ -56,7 +57,7 @@ impl Stream {
     }
 
     #[allow(clippy::wrong_self_convention, reason = "it first reduces the rows that are waiting")]
-    fn to_bytes(&mut self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        run(py, || self.stream.to_bytes())
+    fn to_bytes<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        bytes(py, &run(py, || self.stream.to_bytes())?)
     }
 }

@@ -1,4 +1,4 @@
-"""Threads, signals and forks. What could hang runs in its own interpreter, under a time limit."""
+"""Threads, signals, forks and limits. What could hang or abort runs in its own interpreter."""
 
 import os
 import subprocess
@@ -165,6 +165,55 @@ def test_a_child_forked_while_the_gpu_starts_or_after_never_hangs(gpu):
     """
     # With one core, `auto` finds the large job worth starting a GPU for.
     run(script, "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])")
+
+
+@needs_fork
+def test_running_out_of_memory_raises_memory_error():
+    script = """
+        import resource
+        from wgpca import plot
+
+        def runs_out(job, megabytes=4):
+            used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            before = resource.getrlimit(resource.RLIMIT_AS)
+            resource.setrlimit(resource.RLIMIT_AS, (used + megabytes * 10**6, before[1]))
+            try:
+                job()
+            except MemoryError:
+                return True
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, before)
+
+        # Each has 8 MB or more to copy.
+        wide, covariance = PCA(15, backend="cpu").fit(x.reshape(32, -1)), np.eye(1_000)
+        for job in (
+            lambda: wide.components_,
+            lambda: wide.loadings_,
+            wide.correlations,
+            wide.variable_cos2,
+            wide.variable_contributions,
+            lambda: plot.scree(wide.set_params(whiten=True)),
+            lambda: PCA(2).fit_covariance(covariance, covariance[0], 2_000),
+        ):
+            assert runs_out(job)
+        assert wide.components_.shape == (15, 80_000)
+
+        # There is room for the scores and the list of labels, but not for their native copies.
+        tall = x.reshape(-1, 2)
+        pca, labels = PCA(1, backend="cpu").fit(tall), ["a"] * len(tall)
+        assert runs_out(lambda: plot.scores(pca, tall, labels), 55)
+    """
+    # Otherwise malloc has spare room that the limit does not see.
+    run(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="131072")
+
+
+def test_a_long_call_works_where_no_thread_can_start():
+    script = """
+        rows = np.tile(x, (8, 1))
+        pca = PCA(2, backend="cpu").fit(rows)
+        assert np.allclose(pca.transform(rows)[: len(x)], PCA(2).fit_transform(x), atol=1e-3)
+    """
+    run(script, RUST_MIN_STACK=str(2**60))
 
 
 def test_joblib_workers_fit_parts_that_merge(x):

@@ -60,4 +60,4 @@ def _scatter(
         if len(labels) != len(points):
             raise ValueError(f"Expected {len(points)} labels, but got {len(labels)}.")
         labels = [str(label) for label, kept in zip(labels, is_kept, strict=True) if kept]
-    return Plot(_wgpca.scatter(model, np.asfortranarray(points[is_kept]), components, labels, arrows))
+    return Plot(_wgpca.scatter(model, points[is_kept], components, labels, arrows))
