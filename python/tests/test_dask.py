@@ -117,6 +117,18 @@ def test_a_frame_with_unknown_row_counts_keeps_its_names(x):
         pca.transform(lazy[list(frame.columns[11::-1])])
 
 
+def test_nulls_in_a_frame_are_missing(x):
+    frame = pd.DataFrame(x.round()).astype({2: "Int16", 3: "Float32"})
+    frame.iloc[5, 2] = frame.iloc[450, 3] = pd.NA
+    weights = pd.Series(np.arange(600) % 3, dtype="Int64")
+    lazy, lazy_weights = dd.from_pandas(frame, 5), dd.from_pandas(weights, 5)
+    assert_same_fit(
+        PCA(3, missing="drop").fit(lazy, sample_weight=lazy_weights),
+        PCA(3, missing="drop").fit(frame, sample_weight=weights),
+    )
+    assert PCA(3).fit(lazy.dropna().astype("f4")).mean_.dtype == np.float32
+
+
 def test_sparse_blocks(x):
     x = np.where(x > 55, x, 0)
     blocks = da.from_array(x, (100, 12)).map_blocks(scipy.sparse.csr_matrix)

@@ -211,6 +211,8 @@ def test_a_covariance_gives_the_same_model(x):
     assert_same_fit(PCA(3).fit_covariance(np.cov(x.T), x.mean(0), len(x)), PCA(3).fit(x))
     with pytest.raises(ValueError, match="negative"):
         PCA(3).fit_covariance(-np.cov(x.T), x.mean(0), len(x))
+    with pytest.raises(ValueError, match="Complex"):
+        PCA(3).fit_covariance(np.cov(x.T) * (1 + 1j), x.mean(0), len(x))
 
 
 def test_named_means_must_line_up_with_the_covariance(x):

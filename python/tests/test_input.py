@@ -1,6 +1,7 @@
 """Every kind of input gives the same answer, and what can be borrowed is not copied."""
 
 import tracemalloc
+from functools import partialmethod
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,7 @@ BORROWED = {
     "some rows in Fortran order": lambda x, _: np.asfortranarray(np.vstack([x, x]))[: len(x)],
     "read-only memmap": memmap,
     "pandas": lambda x, _: pd.DataFrame(x),
+    "polars": lambda x, _: pl.DataFrame(np.asfortranarray(x)),
 }
 CONVERTED = {
     "reversed rows": lambda x: x[::-1].copy()[::-1],
@@ -60,6 +62,8 @@ CONVERTED = {
 def test_borrowed_input_is_not_copied(x, form, dtype, tmp_path):
     plain = np.tile(x.round(), (100, 1))
     given, pca = BORROWED[form](plain.astype(dtype), tmp_path), PCA(3)
+    # The first call imports modules.
+    pca.fit(given)
     tracemalloc.start()
     pca.fit(given)
     peak = tracemalloc.get_traced_memory()[1]
@@ -104,13 +108,25 @@ def test_a_polars_frame_is_copied_only_once(x, monkeypatch):
     frame = frame.with_columns(pl.col("column_2") > 50)
     frame[5, 0] = frame[6, 1] = frame[7, 2] = None
     expected = PCA(3, missing="mean").fit(frame.cast(pl.Float64))
-    monkeypatch.delattr(pl.DataFrame, "to_numpy")
+    monkeypatch.setattr(
+        pl.DataFrame, "to_numpy", partialmethod(pl.DataFrame.to_numpy, allow_copy=False)
+    )
     monkeypatch.delattr(pl.DataFrame, "__array__")
     assert_same_fit(PCA(3, missing="mean").fit(frame), expected)
 
 
-def test_booleans_count_as_0_and_1(x):
-    assert_same_fit(PCA(1).fit(x > 50), PCA(1).fit((x > 50) * 1.0))
+def test_a_polars_frame_of_float32_stays_float32(x):
+    rows = x.astype("f4")
+    rows[5, 2] = np.nan
+    scores = PCA(3, missing="mean").fit_transform(pl.DataFrame(rows).fill_nan(None))
+    assert scores.dtype == np.float32
+    assert_close(scores, PCA(3, missing="mean").fit_transform(rows))
+
+
+@pytest.mark.parametrize("true_byte", [1, 255])
+def test_booleans_count_as_0_and_1(x, true_byte):
+    booleans = ((x > 50) * true_byte).astype("u1").view(bool)
+    assert_same_fit(PCA(1).fit(booleans), PCA(1).fit((x > 50) * 1.0))
 
 
 def test_rows_that_overlap_in_memory(x):

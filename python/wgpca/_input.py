@@ -1,6 +1,7 @@
 """From what users pass to what the native module can borrow."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,16 @@ def is_dask(x: Data) -> bool:
 
 
 def as_dask_array(x: Data) -> Any:
-    return x.to_dask_array() if hasattr(x, "to_dask_array") else x
+    if not hasattr(x, "to_dask_array"):
+        return x
+    # Nullable columns would become objects, among which a null is no NaN.
+    can_be_borrowed = x._meta.values.dtype in BORROWED
+    return (x if can_be_borrowed else x.astype(FLOAT64)).to_dask_array()
 
 
 def as_rows(x: Data, *, fewest_rows: int = 1) -> Any:
     """A matrix, or a Dask array whose blocks have whole rows."""
-    if type(x) is np.ndarray or not is_dask(x):
+    if not is_dask(x):
         return as_matrix(x, fewest_rows=fewest_rows)
     x = as_dask_array(x)
     if x.ndim != 2 or not x.shape[1] >= 1:
@@ -54,7 +59,7 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
     if is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:
         if x.dtype in BORROWED:
             return x
-        return x.view(np.uint8) if x.dtype.kind == "b" else x.astype(np.float64)
+        return _from_booleans(x) if x.dtype.kind == "b" else x.astype(np.float64)
     x = check_array(
         x,
         accept_sparse=("csr", "csc"),
@@ -78,23 +83,29 @@ def unwrapped(x: Data) -> Data:
         return np.where(x.mask, np.nan, x.data)
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if polars is not None and isinstance(x, polars.DataFrame):
-        return _from_polars(x)
+        return _from_polars(x, polars)
     is_frame = pandas is not None and isinstance(x, pandas.DataFrame)
     is_uniform_frame = is_frame and len(set(x.dtypes)) == 1 and isinstance(x.dtypes.iloc[0], np.dtype)
     return np.asarray(x) if is_uniform_frame or isinstance(x, np.memmap) else x
 
 
-def _from_polars(frame: Data) -> Data:
-    """Column by column, since Polars would first copy the whole frame in its own type."""
+def _from_polars(frame: Data, polars: Any) -> Data:
     types = set(frame.dtypes)
-    if all(kind.to_python() in (bool, int, float) for kind in types) and types != {
-        sys.modules["polars"].Float64
-    }:
-        values = np.empty(frame.shape, order="F")
-        for index, column in enumerate(frame):
-            values[:, index] = column.to_numpy()
-        return values
-    return frame
+    if not all(kind.to_python() in (bool, int, float) for kind in types):
+        return frame
+    with suppress(RuntimeError):
+        return frame.to_numpy(allow_copy=False)
+    # Polars would first copy the whole frame in its own type, and abort if it had no room.
+    values = np.empty(frame.shape, FLOAT32 if types == {polars.Float32} else FLOAT64, order="F")
+    for index, column in enumerate(frame):
+        values[:, index] = column.to_numpy()
+    return values
+
+
+def _from_booleans(x: Array) -> Array:
+    """Any byte but 0 is true, and Pillow's images use 255."""
+    stored = x.view(np.uint8)
+    return stored if stored.max(initial=0) <= 1 else x.astype(np.uint8)
 
 
 def _canonical(sparse: Matrix) -> Matrix:
@@ -110,7 +121,10 @@ def _canonical(sparse: Matrix) -> Matrix:
 
 
 def as_doubles(values: Data) -> Array:
-    return np.require(unwrapped(values), np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    values = np.asarray(unwrapped(values))
+    if values.dtype.kind == "c":
+        raise ValueError("Complex numbers are not supported.")
+    return np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED"])
 
 
 def feature_names(x: Data) -> tuple[str, ...] | None:
