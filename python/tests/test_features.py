@@ -243,6 +243,12 @@ def test_monitoring(x):
     assert_close(pca.calibrated_limits(x, 0.95), [np.sort(t2)[570], np.sort(q)[570]])
 
 
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_q_of_float32_rows_may_lie_outside_float32(x, unit):
+    rows = (x * unit).astype("f4")
+    assert_close(PCA(3).fit(rows).q_residuals(rows), PCA(3).fit(x).q_residuals(x) * unit**2, 2e-5)
+
+
 def test_reading_the_components(x):
     pca = PCA(3, scaling="standardize").fit(x)
     scores = pca.transform(x)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._estimator import FittedEstimator
-from ._input import Array, Data, Dtype, Matrix
+from ._input import FLOAT64, Array, Data, Dtype, Matrix, is_dask
 from ._weights import as_weights
 from ._wgpca import Model
 
 
-class Alarms(NamedTuple):
-    """Something of each of the two statistics that raise alarms: values, limits or contributions."""
+class T2AndQ(NamedTuple):
+    """The values, the limits or the contributions of the two statistics that raise alarms."""
 
     hotelling_t2: Any
     q_residuals: Any
@@ -30,7 +30,7 @@ class Reconstruction(NamedTuple):
 class Analysis(FittedEstimator):
     def score_samples(self, X: Data) -> Any:
         """The log-likelihood of each row under probabilistic PCA."""
-        return self._map_rows(_log_likelihoods, X)
+        return self._apply(_log_likelihoods, self._new_rows(X, may_be_lazy=True))
 
     def score(self, X: Data, y: object = None) -> float:
         """The mean of `score_samples`, over the rows that are not dropped."""
@@ -46,15 +46,20 @@ class Analysis(FittedEstimator):
 
     def hotelling_t2(self, X: Data) -> Any:
         """For each row, the sum of each squared score over its component's variance."""
-        return self._map_rows(_hotelling_t2, X)
+        return self.row_statistics(X).hotelling_t2
 
     def q_residuals(self, X: Data) -> Any:
         """For each row, the squared distance from the components."""
-        return self._map_rows(_q_residuals, X)
+        return self.row_statistics(X).q_residuals
 
-    def row_statistics(self, X: Data) -> Alarms:
+    def row_statistics(self, X: Data) -> T2AndQ:
         """`hotelling_t2` and `q_residuals`, for the time of one."""
-        return Alarms(*self._map_rows(_row_statistics, X, 2).T)
+        x, model = self._new_rows(X, may_be_lazy=True), self._model()
+        if is_dask(x):
+            from . import _dask
+
+            return T2AndQ(*_dask.map_rows(_row_statistics, model, x, FLOAT64, 2).T)
+        return T2AndQ(*model.row_statistics(x))
 
     def t2_limit(self, confidence: float) -> float:
         """The T² that a new, normal row stays under."""
@@ -64,17 +69,17 @@ class Analysis(FittedEstimator):
         """Jackson and Mudholkar's limit for Q. From 192 columns, it may need `whole_spectrum`."""
         return self._model().q_limit(confidence)
 
-    def limits(self, confidence: float) -> Alarms:
+    def limits(self, confidence: float) -> T2AndQ:
         """`t2_limit` and `q_limit`."""
-        return Alarms(self.t2_limit(confidence), self.q_limit(confidence))
+        return T2AndQ(self.t2_limit(confidence), self.q_limit(confidence))
 
-    def calibrated_limits(self, normal: Data, confidence: float) -> Alarms:
+    def calibrated_limits(self, normal: Data, confidence: float) -> T2AndQ:
         """Limits from held-out `normal` rows, which assume no distribution."""
-        return Alarms(*self._model().calibrated_limits(self._new_rows(normal), confidence))
+        return T2AndQ(*self._model().calibrated_limits(self._new_rows(normal), confidence))
 
-    def alarm_contributions(self, X: Data) -> Alarms:
+    def alarm_contributions(self, X: Data) -> T2AndQ:
         """n×d twice: what each variable adds to each row's T² and Q."""
-        return Alarms(*self._model().alarm_contributions(self._new_rows(X)))
+        return T2AndQ(*self._model().alarm_contributions(self._new_rows(X)))
 
     def reconstruct(self, X: Data) -> Reconstruction:
         """The rows from the kept components alone, with any holes filled, and each one's error."""
@@ -107,13 +112,5 @@ def _log_likelihoods(model: Model, x: Matrix, dtype: Dtype) -> Array:
     return model.log_likelihoods(x).astype(dtype, copy=False)
 
 
-def _row_statistics(model: Model, x: Matrix, dtype: Dtype) -> Array:
-    return np.array(model.row_statistics(x), dtype).T
-
-
-def _hotelling_t2(model: Model, x: Matrix, dtype: Dtype) -> Array:
-    return model.row_statistics(x)[0].astype(dtype, copy=False)
-
-
-def _q_residuals(model: Model, x: Matrix, dtype: Dtype) -> Array:
-    return model.row_statistics(x)[1].astype(dtype, copy=False)
+def _row_statistics(model: Model, x: Matrix, _: Dtype) -> Array:
+    return np.column_stack(model.row_statistics(x))

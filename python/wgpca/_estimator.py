@@ -109,19 +109,13 @@ class FittedEstimator:
             self, given if hasattr(given, "shape") else x, reset=False, skip_check_array=True
         )
 
-    def _new_rows(self, given: Data) -> Matrix:
+    def _new_rows(self, given: Data, *, may_be_lazy: bool = False) -> Matrix:
         self._require_fitted()
-        x = as_matrix(given)
+        x = as_rows(given) if may_be_lazy else as_matrix(given)
         self._check_columns(given, x)
         return x
 
-    def _map_rows(self, job: RowJob, given: Data, width: int | None = None) -> Any:
-        self._require_fitted()
-        x = as_rows(given)
-        self._check_columns(given, x)
-        return self._apply(job, x, width)
-
-    def _apply(self, job: RowJob, x: Matrix, width: int | None) -> Any:
+    def _apply(self, job: RowJob, x: Matrix, width: int | None = None) -> Any:
         """`width` results for each row, or a single one. They are lazy if `x` is."""
         model, dtype = self._model(), self._require_fitted().dtype_for(x)
         if is_dask(x):

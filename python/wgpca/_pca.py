@@ -213,7 +213,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def transform(self, X: Data) -> Any:
         """The n×k scores, which are lazy if X is."""
-        return self._map_rows(Model.transform, X, self.n_components_)
+        return self._apply(Model.transform, self._new_rows(X, may_be_lazy=True), self.n_components_)
 
     def inverse_transform(self, X: Data) -> Any:
         """The rows, in the original units, that have these scores. They are lazy if X is."""
