@@ -2,7 +2,8 @@
 
 from . import _threads, plot
 from ._analysis import Reconstruction, T2AndQ
-from ._pca import PCA, standardize
+from ._pca import PCA
+from ._standardize import standardize
 from ._wgpca import GpuError, __version__
 
 __all__ = ["PCA", "GpuError", "Reconstruction", "T2AndQ", "__version__", "plot", "standardize"]

@@ -3,7 +3,7 @@
 import functools
 import operator
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from sklearn.utils._param_validation import (
     Interval,
@@ -14,11 +14,18 @@ from sklearn.utils._param_validation import (
 
 from ._input import FLOAT32, FLOAT64, Dtype
 
+KeepWord = Literal["all", "mle", "kaiser", "parallel", "denoise"]
+Keep = int | float | KeepWord | None
+Scaling = Literal["standardize", "center", "none"]
+Missing = Literal["error", "drop", "mean", "em"]
+Backend = Literal["auto", "gpu", "cpu"]
+Precision = Literal["auto", "single", "double"]
+
 CONSTRAINTS: dict[str, list[Any]] = {
     "n_components": [
         Interval(Integral, 1, None, closed="left"),
         Interval(RealNotInt, 0, 1, closed="neither"),
-        StrOptions({"all", "mle", "kaiser", "parallel", "denoise"}),
+        StrOptions({*get_args(KeepWord)}),
         None,
     ],
     "copy": ["boolean"],
@@ -29,12 +36,12 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "n_oversamples": [Interval(Integral, 1, None, closed="left")],
     "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
     "random_state": ["random_state"],
-    "scaling": [StrOptions({"standardize", "center", "none"})],
+    "scaling": [StrOptions({*get_args(Scaling)})],
     "ddof": [Interval(Integral, 0, 1, closed="both")],
     "whole_spectrum": ["boolean"],
-    "missing": [StrOptions({"error", "drop", "mean", "em"})],
-    "backend": [StrOptions({"auto", "gpu", "cpu"})],
-    "precision": [StrOptions({"auto", "single", "double"})],
+    "missing": [StrOptions({*get_args(Missing)})],
+    "backend": [StrOptions({*get_args(Backend)})],
+    "precision": [StrOptions({*get_args(Precision)})],
 }
 _parameter_values = operator.attrgetter(*CONSTRAINTS)
 

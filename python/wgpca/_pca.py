@@ -1,7 +1,7 @@
 """The estimator."""
 
 import os
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
@@ -11,25 +11,17 @@ from ._analysis import Analysis
 from ._fitted import Fitted
 from ._input import (
     FLOAT64,
-    Array,
     Data,
     Dtype,
     as_doubles,
-    as_matrix,
     as_rows,
     feature_names,
     is_dask,
     result_dtype,
 )
-from ._options import CONSTRAINTS, Options, options_of
+from ._options import CONSTRAINTS, Backend, Keep, Missing, Options, Precision, Scaling, options_of
 from ._weights import as_weights, with_all_repeats
 from ._wgpca import Model, Stream
-
-Keep = int | float | Literal["all", "mle", "kaiser", "parallel", "denoise"] | None
-Scaling = Literal["standardize", "center", "none"]
-Missing = Literal["error", "drop", "mean", "em"]
-Backend = Literal["auto", "gpu", "cpu"]
-Precision = Literal["auto", "single", "double"]
 
 
 class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -252,13 +244,3 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         tags.input_tags.sparse = self.backend != "gpu"
         tags.input_tags.allow_nan = self.missing != "error"
         return tags
-
-
-def standardize(
-    X: Data, *, ddof: int = 0, missing: Missing = "error", backend: Backend = "auto"
-) -> Array:
-    """X with each column centred and divided by its standard deviation, as a fit would see it."""
-    pca = PCA(scaling="standardize", ddof=ddof, missing=missing, backend=backend)
-    x = as_matrix(X, fewest_rows=2)
-    dtype = result_dtype(x)
-    return _wgpca.standardize(options_of(pca, None, dtype), x, dtype)
