@@ -1,7 +1,7 @@
 """The estimator."""
 
 import os
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
@@ -11,25 +11,17 @@ from ._analysis import Analysis
 from ._fitted import Fitted
 from ._input import (
     FLOAT64,
-    Array,
     Data,
     Dtype,
     as_doubles,
-    as_matrix,
     as_rows,
     feature_names,
     is_dask,
     result_dtype,
 )
-from ._options import CONSTRAINTS, Options, options_of
+from ._options import CONSTRAINTS, Backend, Keep, Missing, Options, Precision, Scaling, options_of
 from ._weights import as_weights, with_all_repeats
 from ._wgpca import Model, Stream
-
-Keep = int | float | Literal["all", "mle", "kaiser", "parallel", "denoise"] | None
-Scaling = Literal["standardize", "center", "none"]
-Missing = Literal["error", "drop", "mean", "em"]
-Backend = Literal["auto", "gpu", "cpu"]
-Precision = Literal["auto", "single", "double"]
 
 
 class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -66,7 +58,9 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     Attributes
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_
-        As in scikit-learn, but read-only. So are `noise_variance_`, `n_components_` and `n_samples_`.
+        As in scikit-learn, but read-only. So are `noise_variance_` and `n_components_`.
+    n_samples_ : int
+        The rows that counted, each as often as its weight says. The total is rounded.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     scale_ : ndarray of shape (n_features,)
@@ -144,7 +138,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         else:
             rows, weights = x, as_weights(sample_weight, x)
             if weights is not None and options.keep == "all":
-                rows, weights = with_all_repeats(x, weights)
+                rows, weights = with_all_repeats(x, weights, options.missing)
             fitted, scores = Fitted.of(options, rows, weights, dtype, with_scores and rows is x)
         self._adopt(fitted)
         if with_scores and scores is None:
@@ -211,7 +205,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def transform(self, X: Data) -> Any:
         """The n×k scores, which are lazy if X is."""
-        return self._map_rows(Model.transform, X, self.n_components_)
+        return self._apply(Model.transform, self._new_rows(X, may_be_lazy=True), self.n_components_)
 
     def inverse_transform(self, X: Data) -> Any:
         """The rows, in the original units, that have these scores. They are lazy if X is."""
@@ -250,13 +244,3 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         tags.input_tags.sparse = self.backend != "gpu"
         tags.input_tags.allow_nan = self.missing != "error"
         return tags
-
-
-def standardize(
-    X: Data, *, ddof: int = 0, missing: Missing = "error", backend: Backend = "auto"
-) -> Array:
-    """X with each column centred and divided by its standard deviation, as a fit would see it."""
-    pca = PCA(scaling="standardize", ddof=ddof, missing=missing, backend=backend)
-    x = as_matrix(X, fewest_rows=2)
-    dtype = result_dtype(x)
-    return _wgpca.standardize(options_of(pca, None, dtype), x, dtype)
