@@ -101,7 +101,7 @@ impl Model {
         statistic: Statistic<'_>,
     ) -> Result<DMatrix<f64>> {
         let (shape, monitor, score_units) = (x.shape(), self.monitored(x, 2).monitor, self.score_units());
-        check_room(self.components().len())?;
+        check_room((self.rank() + 3) * shape.columns)?;
         let walk = Walk {
             model: self,
             statistic,

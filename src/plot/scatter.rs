@@ -15,6 +15,7 @@ use crate::{
     Error, Float, Model, Result,
     data::{Cells, as_faer},
     error::check_len,
+    memory::check_room,
 };
 
 /// Outlines around a point: a circle, a square, a triangle and a diamond.
@@ -47,6 +48,8 @@ impl<'a> Scatter<'a> {
         if scores.shape().columns != expected {
             return Err(Error::WrongWidth { expected, found: scores.shape().columns });
         }
+        // Drawing cannot fail, and lists each row with its label.
+        check_room(5 * scores.shape().rows)?;
         let scatter = Self {
             model,
             scores,
@@ -82,6 +85,7 @@ impl<'a> Scatter<'a> {
     /// Adds arrows, with these names, for the features with the largest loadings.
     pub fn arrows(self, features: &'a [impl AsRef<str>]) -> Result<Self> {
         check_len("feature names", self.model.n_features(), features.len())?;
+        check_room((self.model.n_components() + 12) * features.len())?;
         Ok(Self { features: features.iter().map(AsRef::as_ref).collect(), ..self })
     }
 

@@ -54,7 +54,7 @@ pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
 }
 
 pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
-    let (x, prepared) = (cpu.x.transposed(), Prepared::<T>::new(standardizers));
+    let (x, prepared) = (cpu.x.transposed(), Prepared::<T>::new(standardizers)?);
     let blocking = Blocking::new::<T>(x, cpu.monitor);
     let pack = |group: &mut Group<T>, features: Range<usize>| {
         group.packer.pack(

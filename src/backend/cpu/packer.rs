@@ -2,8 +2,10 @@
 
 use super::{column_stats::summarize, panel::Panel};
 use crate::{
+    Result,
     backend::FeatureAxis,
     data::{Arithmetic, Kind, Real, Table, heaviest},
+    memory::check_room,
     moments::Summary,
     standardizer::{Standardizer, Terms, reciprocal},
 };
@@ -16,8 +18,11 @@ pub struct Prepared<T> {
 }
 
 impl<T: Real> Prepared<T> {
-    pub fn new(standardizers: &[Standardizer]) -> Self {
-        Self { terms: terms_of(standardizers), wide_terms: terms_of(standardizers) }
+    pub fn new(standardizers: &[Standardizer]) -> Result<Self> {
+        check_room(
+            standardizers.len() * (size_of::<Terms<T>>() + size_of::<Terms<f64>>()) / size_of::<f64>(),
+        )?;
+        Ok(Self { terms: terms_of(standardizers), wide_terms: terms_of(standardizers) })
     }
 }
 

@@ -38,12 +38,11 @@ pub struct PackedMaps {
 
 impl<T: Real> PackedMap<T> {
     pub fn new(standardizers: &[Standardizer], weights: MatRef<'_, f64>, bias: &[f64]) -> Result<Self> {
-        // The panel, and two sets of four terms for each feature.
         let panel_values = weights.nrows() * weights.ncols().next_multiple_of(STRIP);
-        check_room(panel_values * size_of::<T>() / size_of::<f64>() + 8 * standardizers.len())?;
+        check_room(panel_values * size_of::<T>() / size_of::<f64>())?;
         let mut panel = Panel::default();
         panel.load(&Table::new(Cells::F64(weights), None));
-        Ok(Self { prepared: Prepared::new(standardizers), weights: panel, bias: bias.to_vec() })
+        Ok(Self { prepared: Prepared::new(standardizers)?, weights: panel, bias: bias.to_vec() })
     }
 
     pub fn project(

@@ -24,7 +24,7 @@ pub fn standardize<T: Real>(
     standardizers: &[Standardizer],
     output: CellsMut<'_>,
 ) -> Result<()> {
-    let prepared = Prepared::<T>::new(standardizers);
+    let prepared = Prepared::<T>::new(standardizers)?;
     let task_rows = ((1 << 18) / cpu.x.shape().columns).max(1).next_multiple_of(PANEL_DEPTH);
     split_rows(output, 0, task_rows, &|first_row, output| {
         let shape = output.as_cells().shape();
