@@ -1,15 +1,11 @@
 //! `wgpca transform` and `wgpca reconstruct`.
 
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use wgpca::{Element, Input, Model, Score, View, ViewMut};
 
-use super::saved;
-use crate::{
-    input::{Batch, Pass, Table, with_view},
-    output::{Number, Output, Points, Progress, RowWriter, component_name, feature_names},
-};
+use super::{projection::Projection, saved};
+use crate::output::{Output, RowWriter};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,63 +33,4 @@ fn run(arguments: &Arguments, rebuilds: bool) -> Result<()> {
     Output::commit([writer.finish()?])?;
     saved::note_left_out(&table);
     Ok(())
-}
-
-/// One pass that takes a table to its scores, and perhaps back.
-pub struct Projection<'a, 'm> {
-    pub model: &'a Model,
-    pub rebuilds: bool,
-    pub writer: Option<&'a mut RowWriter>,
-    pub points: Option<&'a mut Points<'m>>,
-    /// Whether the command can end as soon as the writer's pipe is closed.
-    pub is_only_output: bool,
-}
-
-impl Projection<'_, '_> {
-    pub fn run(mut self, table: &mut Table) -> Result<()> {
-        if let Some(writer) = &mut self.writer {
-            let scores = || (0..self.model.n_components()).map(component_name).collect();
-            writer
-                .start(&table.text_names, if self.rebuilds { feature_names(self.model) } else { scores() })?;
-        }
-        let with_texts =
-            self.points.is_some() || self.writer.as_ref().is_some_and(|writer| writer.keeps_texts());
-        let progress = Progress::new("Transforming", table.expected_rows());
-        table.for_each_batch(Pass::Apply { with_texts }, |batch| {
-            let outcome = with_view!(&batch.features, x => Ok(self.project(batch, &x, &progress)));
-            progress.advance(batch.rows());
-            outcome?
-        })
-    }
-
-    fn project<X: Input<Element: Element<Score: Number>>>(
-        &mut self,
-        batch: &Batch<'_>,
-        x: &X,
-        progress: &Progress,
-    ) -> Result<()> {
-        let (model, rows) = (self.model, batch.rows());
-        let mut values = bytemuck::zeroed_vec::<Score<X>>(rows * model.n_components());
-        let mut scores = ViewMut::row_major(&mut values, rows, model.n_components())?;
-        model.transform_into(x, &mut scores).map_err(|error| batch.explain(error))?;
-        if let Some(points) = &mut self.points {
-            points.add(batch, &values);
-        }
-        if self.rebuilds {
-            values = rebuilt(model, &values, rows)?;
-        }
-        let Some(writer) = &mut self.writer else { return Ok(()) };
-        progress.suspend(|| writer.write(&batch.texts, &values))?;
-        match writer.is_closed() && self.is_only_output {
-            true => Err(io::Error::from(io::ErrorKind::BrokenPipe).into()),
-            false => Ok(()),
-        }
-    }
-}
-
-fn rebuilt<F: Number>(model: &Model, scores: &[F], rows: usize) -> wgpca::Result<Vec<F>> {
-    let mut values = bytemuck::zeroed_vec(rows * model.n_features());
-    let scores = View::row_major(scores, rows, model.n_components())?;
-    model.inverse_transform_into(&scores, &mut ViewMut::row_major(&mut values, rows, model.n_features())?)?;
-    Ok(values)
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use wgpca::{Backend, Keep, Missing, Model, Pca, Precision, Scaling};
 
-use super::apply::Projection;
+use super::projection::Projection;
 use crate::{
     input::{self, Pass, Table, file_name, with_view},
     output::{Output, Outputs, Pictures, Points, Progress, RowWriter, Summary, is_stdout, note, report},

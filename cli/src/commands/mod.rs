@@ -6,4 +6,5 @@ pub mod devices;
 pub mod fit;
 pub mod info;
 mod monitor;
+mod projection;
 mod saved;

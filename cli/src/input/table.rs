@@ -7,10 +7,11 @@ use wgpca::Missing;
 
 use super::{
     Batch, Kind, LeftOut, Matrix, Note, Options, Wanted, file_name,
-    matrix::Stack,
+    names::Names,
     numbered, open_shard,
-    roles::{Choice, Names, Roles},
+    roles::{Choice, Roles},
     shard::{Column, Content, Rows, Selection, Shard, has_names},
+    stack::Stack,
     transposed::Transposed,
 };
 

@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::{
     LeftOut, Matrix, Note, Strings,
     array::Array,
-    matrix::Stack,
     roles::{Choice, Roles},
     shard::{Column, Rows, Selection, Shard},
+    stack::Stack,
     text::{Label, TOTALS, check_total},
 };
 

@@ -20,7 +20,8 @@ use rayon::prelude::*;
 use super::{
     LeftOut, Matrix, Strings,
     dense::Dense,
-    roles::{Names, Roles},
+    names::Names,
+    roles::Roles,
     shard::{self, Column, Content, Positions, Rows, Selection, Shard, check_width},
 };
 

@@ -6,45 +6,15 @@ use anyhow::{Result, bail};
 
 use super::{
     number::{Notation, is_number},
-    split::{SPACES, Splitter, Unsplit},
+    record::{LONGEST_PREAMBLE, Record, records},
+    split::SPACES,
 };
-use crate::input::Strings;
 
 /// The first wins a tie.
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', SPACES];
 /// How many lines of numbers, and how many numbers, are enough to judge a delimiter by.
 const ENOUGH_LINES: usize = 50;
 const ENOUGH_NUMBERS: usize = 20_000;
-
-/// Past this many lines, those that cannot be split are no title, and end the survey.
-const LONGEST_PREAMBLE: u64 = 100;
-
-pub struct Record {
-    pub fields: Strings,
-    pub offset: usize,
-    pub line: u64,
-    pub starts_with_quote: bool,
-    pub ends_with_quote: bool,
-}
-
-/// A quote that is not closed is passed over here, and reported if it turns out to be in a sample.
-pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
-    let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter), 0, 1);
-    std::iter::from_fn(move || {
-        let mut fields = Strings::default();
-        let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
-        let extent = match splitter.split(text, &mut fields) {
-            Ok(extent) => extent,
-            Err(Unsplit::Cut) if line > LONGEST_PREAMBLE => return None,
-            Err(_) => splitter.split_line(text, &mut fields),
-        };
-        let raw = text[..extent.bytes].trim_ascii();
-        let (starts_with_quote, ends_with_quote) = (raw.starts_with(b"\""), raw.ends_with(b"\""));
-        let record = Record { fields, offset, line, starts_with_quote, ends_with_quote };
-        (offset, line) = (offset + extent.bytes, line + extent.lines);
-        Some(record)
-    })
-}
 
 /// The delimiter that leaves the most digits standing as numbers, in lines of one width.
 pub fn delimiter(text: &[u8]) -> u8 {

@@ -5,10 +5,9 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail};
 
 use super::{
-    dialect::Record,
-    layout::{is_comment, is_remark},
     number::{Cell, Notation, is_amount, is_stand_in},
     numeric_header,
+    record::{Record, filled_width, is_comment, is_remark},
 };
 use crate::input::Strings;
 
@@ -28,10 +27,6 @@ pub struct Top {
     /// The header's place among the records, and its names, one a column.
     pub header: Option<(usize, Strings)>,
     pub first_sample: usize,
-}
-
-pub fn filled_width(fields: &Strings) -> usize {
-    fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
 }
 
 impl Body {

@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::{
-    dialect::{self, Record},
-    header::{Body, Top, filled_width},
-    number::{Cell, Notation},
+    dialect,
+    header::{Body, Top},
+    number::{Notation, is_number},
+    record::{Record, filled_width, is_comment, is_remark, records},
     split::SPACES,
     tally::Tally,
     totals::{self, Label, survey},
@@ -63,10 +64,10 @@ impl Layout {
         let delimiter = options.delimiter.unwrap_or_else(|| dialect::delimiter(text));
         let mut filled = 0;
         let is_wanted = |record: &Record| {
-            filled += usize::from(record.fields.iter().any(super::number::is_number));
+            filled += usize::from(record.fields.iter().any(is_number));
             filled <= SURVEYED_LINES
         };
-        let records: Vec<Record> = dialect::records(text, delimiter).take_while(is_wanted).collect();
+        let records: Vec<Record> = records(text, delimiter).take_while(is_wanted).collect();
         records.iter().try_for_each(|record| check_width(record.fields.len()))?;
         let notation = match options.decimal {
             Some(b',') => Notation::COMMA,
@@ -165,25 +166,4 @@ impl Layout {
             _ => None,
         }
     }
-}
-
-/// A full line whose first field merely starts with `#`, as `#N/A` and `#ff0000` do, is none.
-pub fn is_comment(fields: &Strings, width: usize) -> bool {
-    match fields.get(0) {
-        [b'#', b' ' | b'#', ..] | [b'#'] => true,
-        [b'#', ..] => fields.len() < width || width == 0,
-        _ => false,
-    }
-}
-
-/// Text alone on its line, as a footnote is. Followed by empty fields it must read like a phrase,
-/// or else it names a sample whose values are missing.
-pub fn is_remark(fields: &Strings, width: usize, notation: Notation) -> bool {
-    let text = fields.get(0);
-    let is_phrase =
-        || text.windows(2).any(|pair| pair == b": ") || text.split(|&byte| byte == b' ').count() > 3;
-    width > 1
-        && filled_width(fields) == 1
-        && notation.read(text) == Cell::Word
-        && (fields.len() == 1 || is_phrase())
 }

@@ -9,6 +9,7 @@ mod layout;
 mod number;
 mod numeric_header;
 mod piece;
+mod record;
 mod rows;
 mod split;
 mod tally;

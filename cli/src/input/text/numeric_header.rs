@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::{
-    dialect::Record,
     number::{Cell, Notation},
+    record::Record,
 };
 
 /// What the column of the rows' names is often called.

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{
-    header::filled_width,
     layout::Layout,
     number::{Cell, Notation},
+    record::filled_width,
     split::{SPACES, Splitter, Unsplit, after_line_end},
     totals::{self, Label, Totals},
 };

@@ -1,0 +1,62 @@
+//! The records of a survey, and those that are plainly no samples.
+
+use super::{
+    number::{Cell, Notation},
+    split::{Splitter, Unsplit},
+};
+use crate::input::Strings;
+
+/// Past this many lines, those that cannot be split are no title, and end the survey.
+pub const LONGEST_PREAMBLE: u64 = 100;
+
+pub struct Record {
+    pub fields: Strings,
+    pub offset: usize,
+    pub line: u64,
+    pub starts_with_quote: bool,
+    pub ends_with_quote: bool,
+}
+
+/// A quote that is not closed is passed over here, and reported if it turns out to be in a sample.
+pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
+    let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter), 0, 1);
+    std::iter::from_fn(move || {
+        let mut fields = Strings::default();
+        let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
+        let extent = match splitter.split(text, &mut fields) {
+            Ok(extent) => extent,
+            Err(Unsplit::Cut) if line > LONGEST_PREAMBLE => return None,
+            Err(_) => splitter.split_line(text, &mut fields),
+        };
+        let raw = text[..extent.bytes].trim_ascii();
+        let (starts_with_quote, ends_with_quote) = (raw.starts_with(b"\""), raw.ends_with(b"\""));
+        let record = Record { fields, offset, line, starts_with_quote, ends_with_quote };
+        (offset, line) = (offset + extent.bytes, line + extent.lines);
+        Some(record)
+    })
+}
+
+pub fn filled_width(fields: &Strings) -> usize {
+    fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
+}
+
+/// A full line whose first field merely starts with `#`, as `#N/A` and `#ff0000` do, is none.
+pub fn is_comment(fields: &Strings, width: usize) -> bool {
+    match fields.get(0) {
+        [b'#', b' ' | b'#', ..] | [b'#'] => true,
+        [b'#', ..] => fields.len() < width || width == 0,
+        _ => false,
+    }
+}
+
+/// Text alone on its line, as a footnote is. Followed by empty fields it must read like a phrase,
+/// or else it names a sample whose values are missing.
+pub fn is_remark(fields: &Strings, width: usize, notation: Notation) -> bool {
+    let text = fields.get(0);
+    let is_phrase =
+        || text.windows(2).any(|pair| pair == b": ") || text.split(|&byte| byte == b' ').count() > 3;
+    width > 1
+        && filled_width(fields) == 1
+        && notation.read(text) == Cell::Word
+        && (fields.len() == 1 || is_phrase())
+}
