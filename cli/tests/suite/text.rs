@@ -348,3 +348,31 @@ fn a_footer_needs_no_row_called_mean() {
     file(&extremes).refuses("fit t.csv", &["line 7", "--totals"]);
     reads_as_sample(&extremes, "--totals yes");
 }
+
+#[test]
+fn a_first_line_that_is_rounder_than_the_rest_or_far_off_is_asked_about() {
+    let table = |rows: usize, columns: usize, cell: &dyn Fn(usize) -> String| -> String {
+        let line = |row| Vec::from_iter((0..columns).map(|at| cell((row * 37 + at * 11) % 97))).join(",");
+        (0..rows).map(|row| line(row) + "\n").collect()
+    };
+    let (fraction, count) = (|x| format!("{x}.25"), |x: usize| x.to_string());
+    for (header, body) in [
+        ("0,1", table(40, 2, &fraction)),
+        ("450.5,550.5", table(40, 2, &fraction)),
+        ("20,5,60", table(40, 3, &fraction)),
+        ("0,0,10,10,50,50", table(8, 6, &fraction)),
+        ("10,20,50", table(40, 3, &count)),
+        ("45001,55002,65003", table(3, 3, &count)),
+    ] {
+        file(format!("{header}\n{body}")).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
+    }
+    let wave: String = (1..41).map(|t| format!("{},{}\n", 0.03 * t as f64, 5.0 - 0.07 * t as f64)).collect();
+    for (sample, body) in [
+        ("0,5", wave),
+        ("0,0,0", table(40, 3, &fraction)),
+        ("900.5,700.5,800.5", table(40, 3, &fraction)),
+        ("12,31,77", table(40, 3, &count)),
+    ] {
+        assert_eq!(file(format!("{sample}\n{body}")).json("fit t.csv")["rows"], 41, "{sample}");
+    }
+}
