@@ -90,7 +90,6 @@ fn a_table_needs_no_header() {
     }
     reads_as_sample(SAMPLE.split_once('\n').unwrap().1, "");
     assert_eq!(file("1,2,3\n4,5,6\n7,8,10\n").json("fit t.csv")["rows"], 3);
-    assert_eq!(file("y\n1,5\n2,5\n").json("fit t.csv")["mean"], json!([2.0]));
 }
 
 #[test]
@@ -374,5 +373,25 @@ fn a_first_line_that_is_rounder_than_the_rest_or_far_off_is_asked_about() {
         ("12,31,77", table(40, 3, &count)),
     ] {
         assert_eq!(file(format!("{sample}\n{body}")).json("fit t.csv")["rows"], 41, "{sample}");
+    }
+}
+
+#[test]
+fn a_comma_that_could_make_one_number_or_two_is_asked_about() {
+    for text in ["Counts\n1,5\n2,5\n", "# by us, 2024\nMy counts\n\n1,5\n2,5\n", "1,5\n2,05\n"] {
+        file(text).refuses("fit t.csv", &["`1,5`", "--decimal", "--delimiter ,"]);
+    }
+    for (text, flags, mean) in [
+        ("y\n1,5\n2,5\n", "--decimal ,", json!([2.0])),
+        ("y\n1,5\n2,5\n", "--header yes", json!([2.0])),
+        ("y\n1,5\n2,7\n", "--delimiter ,", json!([1.5, 6.0])),
+        ("1,5\n2,5\n", "--decimal ,", json!([2.0])),
+        ("1,5\n2,7\n", "", json!([1.5, 6.0])),
+        ("y\n1,5\n2,5\n5\n", "", json!([3.0])),
+        ("y\n1,0625\n2,9375\n", "", json!([2.0])),
+        ("Counts\n1,5\n2,7\n3,6\n2,-2\n", "", json!([2.0, 4.0])),
+        ("year,month\n2024,01\n2026,03\n", "", json!([2025.0, 2.0])),
+    ] {
+        assert_eq!(file(text).json(&format!("fit t.csv {flags}"))["mean"], mean, "{text}");
     }
 }

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 
 use super::{
     number::{Notation, is_number},
-    record::{LONGEST_PREAMBLE, Record, records},
+    record::{LONGEST_PREAMBLE, Record, is_comment, records},
     split::SPACES,
 };
+use crate::input::Options;
 
 /// The first wins a tie.
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', SPACES];
@@ -17,14 +18,46 @@ const ENOUGH_LINES: usize = 50;
 const ENOUGH_NUMBERS: usize = 20_000;
 
 /// The delimiter that leaves the most digits standing as numbers, in lines of one width.
-pub fn delimiter(text: &[u8]) -> u8 {
+pub fn delimiter(text: &[u8], options: &Options) -> Result<u8> {
     let present = DELIMITERS.into_iter().filter(|&delimiter| match delimiter {
         // Absent, a tab stands for no delimiter at all: a single column.
         b',' | b'\t' => true,
         SPACES => memchr::memchr2(b' ', b'\t', text).is_some(),
         _ => memchr::memchr(delimiter, text).is_some(),
     });
-    present.rev().max_by_key(|&delimiter| merit(text, delimiter)).expect("there is a candidate")
+    let best = present.rev().max_by_key(|&delimiter| merit(text, delimiter)).expect("there is a candidate");
+    Ok(if matches!(best, b',' | b'\t') { delimiter_of_pairs(text, options)?.unwrap_or(best) } else { best })
+}
+
+/// Lines like `12,5` are two whole numbers, or one with a decimal comma. `None` for any other text.
+fn delimiter_of_pairs(text: &[u8], options: &Options) -> Result<Option<u8>> {
+    let (mut first, mut has_words_above, mut has_padding) = (None, false, false);
+    for record in records(text, b',').filter(|record| !is_comment(&record.fields, 0)) {
+        let (left, right) = (record.fields.get(0), record.fields.get(1));
+        match record.fields.len() {
+            1 if !is_number(left) => has_words_above |= first.is_none() && !left.is_empty(),
+            2 if is_number(left) && is_number(right) => {
+                let pair = [left, b",", right].concat();
+                if !is_number(&pair) {
+                    return Ok(Some(b','));
+                }
+                has_padding |= matches!(right, [b'0', b'0'..=b'9', ..]);
+                first.get_or_insert((record.line, pair));
+            }
+            _ => return Ok(None),
+        }
+    }
+    let Some((line, pair)) = first else { return Ok(None) };
+    // A word above may be a title, and `2024,01` may be a month, but hardly both.
+    match (has_words_above, has_padding) {
+        _ if options.decimal.is_some() => Ok((options.decimal == Some(b',')).then_some(b'\t')),
+        (false, false) => Ok(Some(b',')),
+        (true, padded) if padded || options.header == Some(true) => Ok(Some(b'\t')),
+        _ => bail!(
+            "line {line}: `{}` could be one number or two; give its decimal mark with --decimal, or pass --delimiter ,",
+            String::from_utf8_lossy(&pair)
+        ),
+    }
 }
 
 fn merit(text: &[u8], delimiter: u8) -> u64 {

@@ -58,7 +58,8 @@ impl Body {
             })
             .collect();
         let firsts: Option<Vec<f64>> = lines.iter().map(|line| notation.number(line.get(0))).collect();
-        let counts_up = |firsts: Vec<f64>| firsts.is_sorted_by(|a, b| a < b && a.fract() == 0.0);
+        // One word over two columns of numbers is more likely a title.
+        let counts_up = |firsts: Vec<f64>| width > 2 && firsts.is_sorted_by(|a, b| a < b && a.fract() == 0.0);
         let is_quoted = |record: &Record| record.starts_with_quote && !record.ends_with_quote;
         let starts_with_names = firsts.is_none_or(counts_up)
             || records.iter().rfind(|record| record.fields.len() == fields).is_some_and(is_quoted);

@@ -61,7 +61,7 @@ impl Layout {
 
     /// It has no columns if `text` has no sample.
     pub fn survey(text: &[u8], options: &Options, known: &[String]) -> Result<Self> {
-        let delimiter = options.delimiter.unwrap_or_else(|| dialect::delimiter(text));
+        let delimiter = options.delimiter.map_or_else(|| dialect::delimiter(text, options), Ok)?;
         let mut filled = 0;
         let is_wanted = |record: &Record| {
             filled += usize::from(record.fields.iter().any(is_number));
