@@ -395,3 +395,16 @@ fn a_comma_that_could_make_one_number_or_two_is_asked_about() {
         assert_eq!(file(text).json(&format!("fit t.csv {flags}"))["mean"], mean, "{text}");
     }
 }
+
+#[test]
+fn a_point_beside_bare_hundreds_is_asked_about() {
+    let towns = "people\tarea\n987\t7\n1.234\t9\n12.500\t2\n";
+    for text in [towns.into(), towns.replace('\t', ";"), towns.replace('\t', ";").replace(";9", ";9.1")] {
+        file(text).refuses("fit t.csv", &["line 3", "`1.234`", "--decimal ,"]);
+    }
+    assert_eq!(file(towns).json("fit t.csv --decimal ,")["mean"], json!([4907.0, 6.0]));
+    assert_eq!(file(towns.replace("987", "1.000.000")).json("fit t.csv")["mean"][1], 6.0);
+    for text in ["a\tb\n1.125\t20\n2.500\t30\n2.375\t10\n", "a;b\n1.125;19.5\n12;20\n-7.125;20.5\n"] {
+        assert_close(&floats(&file(text).json("fit t.csv")["mean"]), &[2.0, 20.0], 1e-15);
+    }
+}

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 
 use super::{
-    number::{Notation, is_number},
+    number::{ASK_MARK, Notation, is_number},
     record::{LONGEST_PREAMBLE, Record, is_comment, records},
     split::SPACES,
 };
@@ -110,10 +110,33 @@ pub fn notation<'a>(records: impl Iterator<Item = &'a Record>, delimiter: u8) ->
     Ok(match doubt {
         _ if commas > points => Notation::COMMA,
         _ if points > 0 => Notation::POINT,
-        Some((line, field)) => bail!(
-            "line {line}: `{}` could have decimals or thousands; give the decimal mark with --decimal . or --decimal ,",
-            String::from_utf8_lossy(field)
-        ),
+        Some((line, field)) => return Err(doubtful_mark(line, field)),
         None => Notation::ASSUMED,
     })
+}
+
+/// Refuses a column like `987`, `1.234`, `12.500`: with three decimals, the first would be `987.000`.
+pub fn check_points(samples: &[&Record], column: usize, notation: Notation) -> Result<()> {
+    let (mut grouped, mut has_bare, mut keeps_zeros) = (None, false, false);
+    for record in samples {
+        let field = record.fields.get(column);
+        match Notation::COMMA.number(field) {
+            Some(_) if field.contains(&b'.') => {
+                grouped.get_or_insert((record.line, field));
+                keeps_zeros |= field.ends_with(b"0");
+            }
+            Some(number) => has_bare |= (10.0..1e3).contains(&number.abs()),
+            None if is_number(field) => return Ok(()),
+            None => {}
+        }
+    }
+    // Where other columns have decimal points, the writer may just have dropped the zeros.
+    match grouped.filter(|_| has_bare && (keeps_zeros || !notation.is_certain)) {
+        Some((line, field)) => Err(doubtful_mark(line, field)),
+        None => Ok(()),
+    }
+}
+
+fn doubtful_mark(line: u64, field: &[u8]) -> Error {
+    anyhow!("line {line}: `{}` could have decimals or thousands; {ASK_MARK}", String::from_utf8_lossy(field))
 }

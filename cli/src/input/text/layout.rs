@@ -107,16 +107,24 @@ impl Layout {
         layout.header = header_at.filter(|_| is_words).map(|at| records[at].fields.clone());
         let names = header.map(|header| header.1).unwrap_or_default();
         layout.find_columns(&names, body.width.max(filled_width(&names)), samples);
+        if options.decimal.is_none() && !notation.has_decimal_comma && delimiter != b',' {
+            // A row such as `Count` has whole numbers under any column.
+            let samples = Vec::from_iter(samples.iter().filter(|row| Label::of_row(&row.fields).is_none()));
+            layout.numeric().try_for_each(|column| dialect::check_points(&samples, column, notation))?;
+        }
         if options.totals != Some(false) {
             layout.find_totals(samples)?;
         }
         Ok(layout)
     }
 
+    fn numeric(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).filter(|&column| self.columns[column].content == Content::Numbers)
+    }
+
     fn find_totals(&mut self, records: &[Record]) -> Result<()> {
         let width = self.columns.len();
-        let numeric = (0..width).filter(|&column| self.columns[column].content == Content::Numbers);
-        let numeric: Vec<usize> = numeric.take(SUMMED_COLUMNS).collect();
+        let numeric: Vec<usize> = self.numeric().take(SUMMED_COLUMNS).collect();
         let row = |Record { fields, line, .. }: &Record| survey::Row {
             line: *line,
             label: Label::of_row(fields),

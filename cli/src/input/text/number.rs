@@ -2,6 +2,7 @@
 
 use lexical_parse_float::{FromLexicalWithOptions, Options, format::STANDARD};
 
+pub const ASK_MARK: &str = "give the decimal mark with --decimal . or --decimal ,";
 const POINT: Options = Options::new();
 const COMMA: Options = Options::builder().decimal_point(b',').build_strict();
 const MISSING: [&[u8]; 8] = [b"na", b"n/a", b"#n/a", b"<na>", b"null", b"none", b"?", b"."];

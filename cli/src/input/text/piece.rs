@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     layout::Layout,
-    number::{Cell, Notation},
+    number::{ASK_MARK, Cell, Notation},
     record::filled_width,
     split::{SPACES, Splitter, Unsplit, after_line_end},
     totals::{self, Label, Totals},
@@ -202,7 +202,7 @@ impl<'a> Parser<'a> {
         let word: String = String::from_utf8_lossy(field).chars().take(60).collect();
         let advice = match (Notation::POINT.number(field), Notation::COMMA.number(field)) {
             (None, None) => "if the column is no feature, name it in --drop, --label or --id",
-            _ => "give the decimal mark with --decimal . or --decimal ,",
+            _ => ASK_MARK,
         };
         format!(", {}: `{word}` is not a number; {advice}", self.layout.columns[column].describe(column))
     }
