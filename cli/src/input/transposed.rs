@@ -8,7 +8,7 @@ use super::{
     roles::{Choice, Roles},
     shard::{Column, Rows, Selection, Shard},
     stack::Stack,
-    text::{Label, TOTALS, check_total},
+    text::{TOTALS, totals_among},
 };
 
 pub struct Transposed {
@@ -41,25 +41,12 @@ impl Transposed {
             unreachable!("the stack is dense")
         };
 
-        let is_total = |&at: &usize| {
-            let name = columns[samples[at]].name.as_deref().unwrap_or_default();
-            are_totals != Some(false) && Label::of(name.as_bytes()) == Some(Label::Total)
-        };
-        let (totals, kept): (Vec<usize>, Vec<usize>) = (0..samples.len()).partition(is_total);
-        if !totals.is_empty() && !kept.is_empty() {
-            let sum = |row| kept.iter().map(|&at| dense.get(row, at)).filter(|value| !value.is_nan()).sum();
-            let sums: Vec<f64> = (0..dense.rows).map(sum).collect();
-            for at in totals {
-                let what = columns[samples[at]].describe(samples[at]);
-                if are_totals.is_none() {
-                    check_total(
-                        &what,
-                        &Vec::from_iter((0..dense.rows).map(|row| dense.get(row, at))),
-                        &sums,
-                    )?;
-                }
-                notes.push(Note { what, reason: TOTALS });
-            }
+        let totals = totals_among(&samples, columns, &dense, are_totals)?;
+        if !totals.is_empty() {
+            let note =
+                |&at: &usize| Note { what: columns[samples[at]].describe(samples[at]), reason: TOTALS };
+            notes.extend(totals.iter().map(note));
+            let kept: Vec<usize> = (0..samples.len()).filter(|at| !totals.contains(at)).collect();
             (dense, samples) = (dense.select(&kept), kept.iter().map(|&at| samples[at]).collect());
         }
         let sample_names = samples.iter().filter_map(|&column| columns[column].name.as_ref()).collect();

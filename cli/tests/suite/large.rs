@@ -39,6 +39,18 @@ fn a_stream_gives_the_whole_table_s_answer() {
 }
 
 #[test]
+fn a_last_row_called_max_is_asked_about_unless_the_last_batch_rules_it_out() {
+    let x = values();
+    let text = |row: DMatrix<f64>| {
+        let mut all = x.clone().insert_row(ROWS, 0.0);
+        all.row_mut(ROWS).copy_from(&row);
+        Folder::new().with("t.csv", csv(&all, |row| if row == ROWS { "Max" } else { "plain" }))
+    };
+    text(DMatrix::from_fn(1, 8, |_, at| x.column(at).max())).refuses("fit t.csv", &["--totals"]);
+    assert_eq!(text(x.rows(0, 1).into_owned()).json("fit t.csv")["rows"], ROWS + 1);
+}
+
+#[test]
 fn line_breaks_in_quotes_mislead_no_thread() {
     let x = values();
     // Its inner lines look like samples.

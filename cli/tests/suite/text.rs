@@ -408,3 +408,31 @@ fn a_point_beside_bare_hundreds_is_asked_about() {
         assert_close(&floats(&file(text).json("fit t.csv")["mean"]), &[2.0, 20.0], 1e-15);
     }
 }
+
+#[test]
+fn a_last_sample_that_holds_the_statistic_of_its_label_is_asked_about() {
+    for footer in [
+        "Max,1.9,95,1234567",
+        "Minimum,1.55,49.75,-3400",
+        "median,1.75,70,12500",
+        "SD,0.14,18.5,545000",
+        "Count,5,5,5",
+    ] {
+        let text = format!("{}{footer}\n", SAMPLE.replace("Bob", "Min"));
+        file(&text).refuses("fit t.csv", &["line 7", "--totals yes", "--totals no"]);
+        reads_as_sample(&text, "--totals yes");
+    }
+    for name in ["Max", "Min", "SD"] {
+        reads_as_sample(SAMPLE.replace("Ed", name), "");
+    }
+    // Neither a mean of 0 nor one over holes is within a share of the sum over the rows.
+    for text in
+        ["n,a,b\np,-0.3,0.7\nq,0.1,-0.3\nr,0.2,-0.4\nMean,0,0\n", "n,a,b\np,1,\nq,,4\nr,3,8\nMean,2,6\n"]
+    {
+        file(text).refuses("fit t.csv --missing mean", &["line 5", "--totals"]);
+    }
+    let turned = file("gene,a,b,c,Mean\nx,1,2,3,2\ny,4,4,1,3\n");
+    turned.refuses("fit t.csv --transpose", &["column 5", "--totals"]);
+    assert_eq!(turned.json("fit t.csv --transpose --totals yes")["rows"], 3);
+    assert_eq!(file("gene,a,b,Max,Total\nx,1,5,3,9\ny,4,4,1,9\n").json("fit t.csv --transpose")["rows"], 3);
+}

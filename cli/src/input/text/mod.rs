@@ -22,7 +22,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub use layout::Layout;
 pub use rows::read_rows;
 use tally::Tally;
-pub use totals::{Label, REASON as TOTALS, check_total};
+pub use totals::{REASON as TOTALS, columns::totals_among};
 
 use super::{
     LeftOut, Options,

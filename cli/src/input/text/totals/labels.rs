@@ -2,24 +2,10 @@
 
 use crate::input::Strings;
 
-const TOTALS: [&[u8]; 11] = [
-    b"total",
-    b"totals",
-    b"grand total",
-    b"subtotal",
-    b"sum",
-    b"totale",
-    b"totaal",
-    b"summe",
-    b"gesamt",
-    b"insgesamt",
-    b"suma",
-];
-/// These are ordinary labels too, so they count only in the last rows, one of which holds the means.
-const MEANS: [&[u8]; 3] = [b"mean", b"average", b"avg"];
-const OVERALL: [&[u8]; 2] = [b"all", b"overall"];
-const STATISTICS: [&[u8]; 8] = [b"median", b"sd", b"std", b"stdev", b"std dev", b"min", b"max", b"count"];
+/// No label is longer.
+const LONGEST: usize = "standard deviation".len();
 
+/// All but the first two are ordinary labels too, so they count only in the last rows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Label {
     Total,
@@ -28,7 +14,11 @@ pub enum Label {
     Mean,
     /// It may hold means or sums.
     Overall,
-    Statistic,
+    Median,
+    Deviation,
+    Min,
+    Max,
+    Count,
 }
 
 impl Label {
@@ -36,28 +26,33 @@ impl Label {
     pub fn of(field: &[u8]) -> Option<Self> {
         let field = field.trim_ascii();
         let field = field.strip_suffix(b":").unwrap_or(field);
-        let mut words = field.split(|&byte| byte == b' ');
-        if is_among(&TOTALS, field) {
-            Some(Self::Total)
-        } else if is_among(&MEANS, field) {
-            Some(Self::Mean)
-        } else if is_among(&OVERALL, field) {
-            Some(Self::Overall)
-        } else if is_among(&STATISTICS, field) {
-            Some(Self::Statistic)
-        } else if [words.next(), words.next_back()].iter().flatten().any(|word| is_among(&TOTALS, word)) {
-            Some(Self::Subtotal)
-        } else {
-            None
-        }
+        Self::of_words(field).or_else(|| {
+            let mut words = field.split(|&byte| byte == b' ');
+            let (last, first) = (words.next_back()?, words.next()?);
+            [first, last].map(Self::of_words).contains(&Some(Self::Total)).then_some(Self::Subtotal)
+        })
+    }
+
+    fn of_words(words: &[u8]) -> Option<Self> {
+        let mut buffer = [0; LONGEST];
+        let lowercase = buffer.get_mut(..words.len())?;
+        lowercase.copy_from_slice(words);
+        lowercase.make_ascii_lowercase();
+        Some(match &*lowercase {
+            b"total" | b"totals" | b"grand total" | b"subtotal" | b"sum" => Self::Total,
+            b"totale" | b"totaal" | b"summe" | b"gesamt" | b"insgesamt" | b"suma" => Self::Total,
+            b"mean" | b"average" | b"avg" => Self::Mean,
+            b"all" | b"overall" => Self::Overall,
+            b"median" => Self::Median,
+            b"sd" | b"std" | b"stdev" | b"stddev" | b"std dev" | b"standard deviation" => Self::Deviation,
+            b"min" | b"minimum" => Self::Min,
+            b"max" | b"maximum" => Self::Max,
+            b"count" => Self::Count,
+            _ => return None,
+        })
     }
 
     pub fn of_row(fields: &Strings) -> Option<Self> {
         Self::of(fields.iter().find(|field| !field.is_empty())?)
     }
-}
-
-#[inline(always)]
-fn is_among(words: &[&[u8]], field: &[u8]) -> bool {
-    words.iter().any(|word| word.eq_ignore_ascii_case(field))
 }

@@ -1,6 +1,8 @@
 //! Rows of totals, which are no samples. Their `labels` or their `sums` give them away.
 
+pub mod columns;
 mod labels;
+mod statistic;
 mod sums;
 pub mod survey;
 
@@ -16,7 +18,7 @@ pub const REASON: &str = "totals";
 const ASK: &str = "pass --totals yes to leave it out, or --totals no if it is a sample";
 
 /// Refuses what is labelled as a total, unless its `values` are the `sums`.
-pub fn check_total(what: &str, values: &[f64], sums: &[f64]) -> Result<()> {
+fn check_total(what: &str, values: &[f64], sums: &[f64]) -> Result<()> {
     ensure!(
         agreeing(values, sums, ROUNDING).is_some(),
         "{what} is labelled as a total, but is not the sum of the others; {ASK}"
@@ -85,7 +87,10 @@ impl Totals {
         let lines: Vec<u64> = lines.iter().rev().take(LAST_ROWS).copied().collect();
         let rows: Vec<&[f64]> = values.rchunks(self.sums.columns.len()).take(LAST_ROWS).collect();
         let without = |count: usize| self.sums.without(rows[..count].iter().copied());
-        let mut footer = self.statistics_footer(&lines, &rows, are_totals)?;
+        let mut footer = match self.footer_with_means(&lines, &rows, are_totals)? {
+            0 => self.other_footer(&lines, values, are_totals)?,
+            count => count,
+        };
         if let Some(last) = rows.get(footer) {
             footer += usize::from(without(footer + 1).are_in(
                 last,
@@ -121,13 +126,13 @@ impl Totals {
     }
 
     /// How many of the `rows`, which run from the last upwards, are means and the statistics around them.
-    fn statistics_footer(&self, lines: &[u64], rows: &[&[f64]], are_totals: Option<bool>) -> Result<usize> {
+    fn footer_with_means(&self, lines: &[u64], rows: &[&[f64]], are_totals: Option<bool>) -> Result<usize> {
         let find = |label| {
             let is_labelled = |line: &u64| self.statistics.contains(&(*line, label));
             lines.iter().take(MOST_LABELLED).position(is_labelled).map(|at| (at, label))
         };
         let Some((mean, label)) = find(Label::Mean).or_else(|| find(Label::Overall)) else {
-            return self.footer_without_means(lines, are_totals);
+            return Ok(0);
         };
         let labelled =
             mean + 1 + lines[mean + 1..].iter().take_while(|&&line| self.is_statistic(line)).count();
@@ -156,12 +161,23 @@ impl Totals {
         Ok(count)
     }
 
-    /// Nothing proves rows like `Min` and `Max` to be no samples, so the user is asked.
-    fn footer_without_means(&self, lines: &[u64], are_totals: Option<bool>) -> Result<usize> {
+    /// A sample may be called `Max` and be the largest too, so the user is asked.
+    fn other_footer(&self, lines: &[u64], values: &[f64], are_totals: Option<bool>) -> Result<usize> {
         let count = lines.iter().take_while(|&&line| self.is_statistic(line)).count();
+        let width = self.sums.columns.len();
+        let (above, footer) = values.split_at(values.len() - count * width);
+        let column = |at: usize| above.iter().skip(at).step_by(width).copied().collect();
+        let has_all = (values.len() / width) as u64 == self.sums.rows;
+        let mut rows = self.statistics.iter().rev().zip(footer.rchunks(width));
+        // One such label further up may be a name, but more show that they are classes.
+        let is_footer = match self.statistics.len() - count {
+            _ if above.is_empty() => false,
+            0 if count > 1 => true,
+            0 | 1 => rows.any(|(&(_, label), row)| statistic::is_held(label, row, column, has_all)),
+            _ => false,
+        };
         match are_totals {
-            // One may be a name, and those further up show that they are classes.
-            _ if count < 2 || count < self.statistics.len() || count == lines.len() => Ok(0),
+            _ if !is_footer => Ok(0),
             Some(_) => Ok(count),
             None => bail!("line {} starts a footer of statistics; {ASK}", lines[count - 1]),
         }
