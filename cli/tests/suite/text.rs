@@ -369,6 +369,8 @@ fn a_first_line_that_is_rounder_than_the_rest_or_far_off_is_asked_about() {
     for (sample, body) in [
         ("0,5", wave),
         ("0,0,0", table(40, 3, &fraction)),
+        ("0,0,5,0,0,0", table(40, 6, &fraction)),
+        ("20,5,60,3,9,7", table(36, 6, &fraction) + &table(4, 6, &count)),
         ("900.5,700.5,800.5", table(40, 3, &fraction)),
         ("12,31,77", table(40, 3, &count)),
     ] {

@@ -39,6 +39,8 @@ pub fn is_header(first: &Record, others: &[Record], numeric: &[usize], notation:
         numeric.iter().filter_map(|&at| Some((at, notation.number(first.fields.get(at))?))).unzip();
     let number = |record: &Record, at: usize| notation.number(record.fields.get(at));
     let below = |&at: &usize| surveyed.iter().filter_map(|record| number(record, at)).collect();
+    let numbers = |record: &&Record| Vec::from_iter(columns.iter().filter_map(|&at| number(record, at)));
+    let is_whole_alone = are_whole(&axis) && !surveyed.iter().any(|record| are_whole(&numbers(record)));
     let ask = || {
         bail!(
             "line {} could be a header of numbers, or a sample; pass --header yes or --header no",
@@ -46,11 +48,12 @@ pub fn is_header(first: &Record, others: &[Record], numeric: &[usize], notation:
         )
     };
     if axis.len() < 2 || !is_ordered(&axis) {
-        let varies = axis.iter().any(|value| (value - axis[0]).abs() > 1.0);
-        let is_suspect = varies && are_whole(&axis) && stands_out(&axis, columns.iter().map(below));
+        // A sample may be blank, or nearly so.
+        let varies = axis.iter().any(|&value| value != axis[0])
+            && 2 * axis.iter().filter(|value| value.abs() > 1.0).count() > axis.len();
+        let is_suspect = varies && is_whole_alone && stands_out(&axis, columns.iter().map(below));
         return if is_suspect { ask() } else { Ok(false) };
     }
-    let numbers = |record: &&Record| columns.iter().filter_map(|&at| number(record, at)).collect();
     let rows: Vec<Vec<f64>> = others.iter().map(numbers).collect();
     let is_rare =
         |is_so: &dyn Fn(&[f64]) -> bool| 2 * rows.iter().filter(|row| is_so(row)).count() < rows.len();
@@ -69,11 +72,7 @@ pub fn is_header(first: &Record, others: &[Record], numeric: &[usize], notation:
     if counts_from_0 && axis.len() > 2 && is_rare(&is_like_first) {
         return Ok(true);
     }
-    let is_whole_alone = axis.len() > 2
-        && rows.len() >= 5
-        && are_whole(&axis)
-        && !surveyed.iter().any(|row| are_whole(&numbers(row)));
-    if is_whole_alone
+    if (is_whole_alone && axis.len() > 2 && rows.len() >= 5)
         || stands_out(&axis, columns.iter().map(below))
         || (are_years(&axis) && is_rare(&are_years))
         || ((is_long || (axis.len() > 3 && is_even(&axis))) && is_rare(&is_like_first))
