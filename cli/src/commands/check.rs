@@ -43,8 +43,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (model, mut table) = arguments.saved.open()?;
     let monitor = Monitor::new(&model, arguments.confidence)?;
     if let Some(writer) = &mut writer {
-        let text_names = [&table.text_names[..], &["alarm".into(), "variables".into()]].concat();
-        writer.start(&text_names, vec!["t2".into(), "q".into()])?;
+        let text_names = [&table.text_names[..], &["alarm".into(), "features".into()]].concat();
+        writer.start(&text_names, vec!["hotelling_t2".into(), "q_residual".into()])?;
     }
 
     let mut listing = Listing {
@@ -72,14 +72,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(listing.finish(arguments.confidence, monitor.limits)?)
 }
 
-/// Each row's own texts, and then its alarm and the variables behind it.
+/// Each row's own texts, and then its alarm and the features behind it.
 fn with_alarms(batch: &Batch<'_>, alarms: &[Alarm<'_>]) -> Strings {
     let (mut texts, mut alarms) = (Strings::default(), alarms.iter().peekable());
     for row in 0..batch.rows() {
         batch.texts_of(row).for_each(|text| texts.push(text));
         let alarm = alarms.next_if(|alarm| alarm.row == row);
         texts.push(alarm.map_or("", |alarm| alarm.kind).as_bytes());
-        texts.push(alarm.map(|alarm| alarm.variables.join(", ")).unwrap_or_default().as_bytes());
+        texts.push(alarm.map(|alarm| alarm.features.join(", ")).unwrap_or_default().as_bytes());
     }
     texts
 }
@@ -96,19 +96,19 @@ struct Listing {
 
 impl Listing {
     fn add(&mut self, batch: &Batch<'_>, statistics: &[[f64; 2]], alarms: &[Alarm<'_>]) -> io::Result<()> {
-        for Alarm { row, kind, variables } in alarms {
+        for Alarm { row, kind, features } in alarms {
             let id = batch.texts_of(*row).next().filter(|_| self.has_ids).map(String::from_utf8_lossy);
             let (number, [t2, q]) = (self.rows + row + 1, statistics[*row]);
             if let Some(json) = &mut self.json {
                 json.push(
-                    json!({"row": number, "id": id, "t2": t2, "q": q, "alarm": kind, "variables": variables}),
+                    json!({"row": number, "id": id, "hotelling_t2": t2, "q_residual": q, "alarm": kind, "features": features}),
                 );
             } else if !self.is_brief {
                 if self.alarms == 0 {
-                    self.line(["Row", "T²", "Q", "Alarm", "Variables"])?;
+                    self.line(["Row", "T²", "Q", "Alarm", "Features"])?;
                 }
                 let name = id.unwrap_or_else(|| number.to_string().into());
-                self.line([&name, &significant(t2), &significant(q), kind, &variables.join(", ")])?;
+                self.line([&name, &significant(t2), &significant(q), kind, &features.join(", ")])?;
             }
             self.alarms += 1;
         }
@@ -117,8 +117,8 @@ impl Listing {
     }
 
     fn line(&mut self, cells: [&str; 5]) -> io::Result<()> {
-        let [row, t2, q, kind, variables] = cells.map(printable);
-        writeln!(self.to, "{row:12} {t2:>10} {q:>10}  {kind:5}  {variables}")
+        let [row, t2, q, kind, features] = cells.map(printable);
+        writeln!(self.to, "{row:12} {t2:>10} {q:>10}  {kind:5}  {features}")
     }
 
     fn finish(self, confidence: f64, [t2_limit, q_limit]: [f64; 2]) -> io::Result<()> {

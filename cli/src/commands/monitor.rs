@@ -1,4 +1,4 @@
-//! Holds rows against a model's limits, and names the variables behind each alarm.
+//! Holds rows against a model's limits, and names the features behind each alarm.
 
 use anyhow::Result;
 use wgpca::{Error, Model, View, nalgebra::DMatrix};
@@ -8,7 +8,7 @@ use crate::{
     output::{feature_names, largest, note},
 };
 
-/// How many variables are named for an alarm.
+/// How many features are named for an alarm.
 const CAUSES: usize = 3;
 
 pub struct Monitor<'a> {
@@ -23,7 +23,7 @@ pub struct Alarm<'a> {
     pub row: usize,
     pub kind: &'static str,
     /// Those that add the most to the statistic that is furthest past its limit.
-    pub variables: Vec<&'a str>,
+    pub features: Vec<&'a str>,
 }
 
 impl<'a> Monitor<'a> {
@@ -71,9 +71,9 @@ impl<'a> Monitor<'a> {
                 &contributions.q_residuals
             };
             let causes = largest(CAUSES, width, |feature| shares[(at, feature)]).into_iter();
-            let variables =
+            let features =
                 causes.filter(|&feature| shares[(at, feature)] > 0.0).map(|feature| &*self.names[feature]);
-            Alarm { row, kind, variables: variables.collect() }
+            Alarm { row, kind, features: features.collect() }
         };
         let alarms = rows.into_iter().enumerate().map(alarm).collect();
         Ok((statistics, alarms))

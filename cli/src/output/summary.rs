@@ -72,8 +72,8 @@ impl Summary<'_> {
     pub fn loadings(&self, components: usize, most: usize) -> Grid {
         let (model, names) = (self.model, feature_names(self.model));
         let count = components.min(model.n_components());
-        let loading =
-            |feature, at: usize| model.components()[(at, feature)] * model.explained_variance()[at].sqrt();
+        let loadings = model.loadings();
+        let loading = |feature: usize, at: usize| loadings[(feature, at)];
         // Each component in turn names its strongest feature that is not yet shown.
         let rankings: Vec<Vec<usize>> =
             (0..count).map(|at| largest(most, names.len(), |feature| loading(feature, at).abs())).collect();
@@ -112,7 +112,7 @@ impl Summary<'_> {
         let components = model.components().row_iter().map(|row| row.iter().copied().collect());
         json!({
             "rows": model.n_samples(),
-            "features": feature_names(model),
+            "feature_names": feature_names(model),
             "mean": model.mean(),
             "scale": model.scale(),
             "explained_variance": model.explained_variance(),

@@ -141,7 +141,7 @@ fn genes_and_barcodes_name_a_matrix() {
         .with("matrix.mtx", COORDINATES)
         .with("genes.tsv", "E1\tA\nE2\tB\nE3\tC\nE4\tD\n")
         .with("barcodes.tsv", "AAC\nAAG\nAAT\n");
-    assert_eq!(folder.json("fit matrix.mtx --transpose")["features"], json!(["A", "B", "C", "D"]));
+    assert_eq!(folder.json("fit matrix.mtx --transpose")["feature_names"], json!(["A", "B", "C", "D"]));
     assert!(folder.printed("fit matrix.mtx --transpose -k 1 --scores -").starts_with("id,PC1\nAAC,"));
 }
 

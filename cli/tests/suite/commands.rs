@@ -16,7 +16,7 @@ fn wine_has_its_published_variances() {
     let json = Folder::new().with("wine.csv", WINE).json("fit wine.csv -k 3");
     assert_close(&floats(&json["explained_variance_ratio"]), &[0.361988, 0.192075, 0.111236], 2e-6);
     assert_eq!(
-        (&json["rows"], &json["features"][0], &json["backend"]),
+        (&json["rows"], &json["feature_names"][0], &json["backend"]),
         (&json!(178), &json!("alcohol"), &json!("cpu"))
     );
 }
@@ -131,7 +131,7 @@ fn no_column_is_swapped_or_lost_between_shards() {
 }
 
 #[test]
-fn check_names_the_variable_behind_an_alarm() {
+fn check_names_the_feature_behind_an_alarm() {
     // So many columns that a plain fit would skip the discarded variances.
     let mut rng = fastrand::Rng::with_seed(1);
     let mut line = |row: usize, fault: f64| {
@@ -153,11 +153,14 @@ fn check_names_the_variable_behind_an_alarm() {
     );
     let [alarm] = &json["alarms"].as_array().unwrap()[..] else { panic!("{json}") };
     assert_eq!(
-        json!([alarm["row"], alarm["id"], alarm["alarm"], alarm["variables"][0]]),
+        json!([alarm["row"], alarm["id"], alarm["alarm"], alarm["features"][0]]),
         json!([2, "r1", "q", "s7"])
     );
     let all = folder.read("all.csv");
-    assert!(all.starts_with("id,alarm,variables,t2,q\nr0,,,") && all.contains("\nr1,q,\"s7, "), "{all}");
+    assert!(
+        all.starts_with("id,alarm,features,hotelling_t2,q_residual\nr0,,,") && all.contains("\nr1,q,\"s7, "),
+        "{all}"
+    );
     folder.refuses("check m.safetensors new.csv --confidence 99", &["between 0 and 1"]);
 }
 

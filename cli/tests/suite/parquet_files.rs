@@ -73,7 +73,7 @@ fn columns_are_read_under_each_codec() {
         let folder = Folder::new().with("t.parquet", scalars(compression));
         let json = folder.json("fit t.parquet --missing drop --scores s.csv");
         assert_fits(&json, &twice(dmatrix![1.5, 3.0, 1.5; 2.0, -1.0, 2.75; 4.0, 8.0, -0.2]), 1e-12);
-        assert_eq!(json["features"], json!(["a", "b", "price"]));
+        assert_eq!(json["feature_names"], json!(["a", "b", "price"]));
         let scores = folder.read("s.csv");
         assert!(scores.contains("\n,1970-01-02,") && scores.contains("\ny,1970-01-03,,,\n"), "{scores}");
         folder.refuses("fit t.parquet", &["row 3, column 4 (`b`)", "missing"]);
@@ -85,7 +85,7 @@ fn a_list_column_holds_the_features() {
     let folder = lists(&[1.0, 2.0, 4.0, 3.0, 9.0, 1.0], &[3; 6], &[0, 1, 0, 1, 0, 1]);
     let json = folder.json("fit t.parquet --scores s.csv");
     assert_fits(&json, &twice(dmatrix![1.0, 2.0; 4.0, 3.0; 9.0, 1.0]), 1e-5);
-    assert_eq!(json["features"], json!(["vector[0]", "vector[1]"]));
+    assert_eq!(json["feature_names"], json!(["vector[0]", "vector[1]"]));
     assert!(folder.read("s.csv").starts_with("id,PC1,PC2\n10,"));
 
     let first_is_null = lists(&[4.0, 3.0, 9.0, 1.0], &[0, 3, 3, 3, 3], &[0, 0, 1, 0, 1]);
@@ -119,6 +119,6 @@ fn a_pandas_index_and_a_column_of_nulls_are_no_features() {
         column::<Int64Type>(group, &[11, 19], [None; 2]);
     });
     let folder = Folder::new().with("t.parquet", file);
-    assert_eq!(folder.json("fit t.parquet --scores s.csv")["features"], json!(["a"]));
+    assert_eq!(folder.json("fit t.parquet --scores s.csv")["feature_names"], json!(["a"]));
     assert!(folder.read("s.csv").starts_with("patient,PC1\n11,"));
 }

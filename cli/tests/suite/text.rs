@@ -75,7 +75,7 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
     ];
     for text in variants {
         println!("{text}");
-        assert_eq!(reads_as_sample(&text, "")["features"], json!(["height", "weight", "income"]));
+        assert_eq!(reads_as_sample(&text, "")["feature_names"], json!(["height", "weight", "income"]));
     }
     let utf_16: Vec<u8> = format!("\u{feff}{SAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     reads_as_sample(utf_16, "");
@@ -86,7 +86,7 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
 #[test]
 fn a_table_needs_no_header() {
     for text in [bare(), bare().replace(',', ";").replace('.', ","), format!("My data\n{}", bare())] {
-        assert_eq!(reads_as_sample(text, "")["features"], json!(["column 1", "column 2", "column 3"]));
+        assert_eq!(reads_as_sample(text, "")["feature_names"], json!(["column 1", "column 2", "column 3"]));
     }
     reads_as_sample(SAMPLE.split_once('\n').unwrap().1, "");
     assert_eq!(file("1,2,3\n4,5,6\n7,8,10\n").json("fit t.csv")["rows"], 3);
@@ -94,7 +94,7 @@ fn a_table_needs_no_header() {
 
 #[test]
 fn a_header_of_numbers_is_recognized_or_asked_about() {
-    assert_eq!(reads_as_sample(format!("0,1,2\n{}", bare()), "")["features"], json!(["0", "1", "2"]));
+    assert_eq!(reads_as_sample(format!("0,1,2\n{}", bare()), "")["feature_names"], json!(["0", "1", "2"]));
     reads_as_sample(SAMPLE.replace("name,height,weight,income", ",0,1,2"), "");
     let years = SAMPLE.replace("name,height,weight,income", "who,2021,2022,2023");
     file(&years).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
@@ -132,7 +132,7 @@ fn a_first_sample_with_words_is_no_line_of_units() {
     reads_as_sample(below_header("unit,-,kg,EUR"), "");
     reads_as_sample(below_header(",m,kg,1000"), "");
     let json = reads_as_sample(below_header(",m,kg,EUR").replace("weight", "height"), "");
-    assert_eq!(json["features"], json!(["height", "height (2)", "income"]));
+    assert_eq!(json["feature_names"], json!(["height", "height (2)", "income"]));
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn an_empty_line_in_a_single_column_is_a_missing_value() {
 
 #[test]
 fn indexes_and_ids_are_told_from_measurements() {
-    let features = |text: &str| file(text).json("fit t.csv")["features"].clone();
+    let features = |text: &str| file(text).json("fit t.csv")["feature_names"].clone();
     assert_eq!(features(",,a,b\n0,0,5,1\n0,1,3,2\n"), json!(["a", "b"]));
     assert_eq!(features("\"a\" \"b\"\n\"7\" 1 5\n\"2\" 3 4\n"), json!(["a", "b"]));
     assert_eq!(
@@ -279,10 +279,10 @@ fn a_mark_that_could_separate_thousands_is_asked_about() {
 fn ids_labels_and_dates_are_no_features() {
     let text = "ID,Date,when,class,x,y,junk\n7,20240131,2024-01-31,1,1,5,0\n8,20240201,12:30,2,3,4,0\n";
     let folder = file(text);
-    assert_eq!(folder.json("fit t.csv --label CLASS --drop 7")["features"], json!(["x", "y"]));
+    assert_eq!(folder.json("fit t.csv --label CLASS --drop 7")["feature_names"], json!(["x", "y"]));
     let scores = folder.printed("fit t.csv -k 1 --label class --drop junk --scores -");
     assert!(scores.starts_with("ID,class,Date,when,PC1\n7,1,20240131,2024-01-31,"), "{scores}");
-    assert_eq!(file(",x,x\n0,1,5\n1,3,4\n").json("fit t.csv")["features"], json!(["x", "x (2)"]));
+    assert_eq!(file(",x,x\n0,1,5\n1,3,4\n").json("fit t.csv")["feature_names"], json!(["x", "x (2)"]));
 }
 
 #[test]
@@ -305,7 +305,10 @@ fn a_transposed_table_has_its_features_in_rows() {
     let cell = |row: usize, column| SAMPLE.lines().nth(row).unwrap().split(',').nth(column).unwrap();
     let turned: String =
         (0..4).map(|column| Vec::from_iter((0..6).map(|row| cell(row, column))).join(",") + "\n").collect();
-    assert_eq!(reads_as_sample(&turned, "--transpose")["features"], json!(["height", "weight", "income"]));
+    assert_eq!(
+        reads_as_sample(&turned, "--transpose")["feature_names"],
+        json!(["height", "weight", "income"])
+    );
     let scores = file(&turned).printed("fit t.csv --transpose --drop Ann,income --scores -");
     assert!(scores.starts_with("id,PC1,PC2\nBob,"), "{scores}");
     file(turned.replace("70", "")).refuses("fit t.csv --transpose", &["line 3, column 4 (`Cy`)"]);
