@@ -98,6 +98,17 @@ fn images_are_flattened_and_bad_arrays_refused() {
     folder.refuses("fit hole.npy", &["hole.npy: row 2, column 1", "--missing"]);
 }
 
+#[test]
+fn a_header_that_would_stall_or_overflow_its_parser_is_refused() {
+    let huge = "'<f8', 'fortran_order': False, 'shape': (9999999999999, 9999999999999)";
+    for (fields, message) in [(&*"{".repeat(60), "damaged"), (&"[".repeat(60), "records"), (huge, "damaged")]
+    {
+        let header = format!("{{'descr': {fields}}}\n");
+        let file = [&b"\x93NUMPY\x01\x00"[..], &[header.len() as u8, 0], header.as_bytes()].concat();
+        Folder::new().with("x.npy", file).refuses("fit x.npy", &[message]);
+    }
+}
+
 /// Out of order, and with one value in two parts.
 const COORDINATES: &str = "%%MatrixMarket matrix coordinate integer general
 % a remark
