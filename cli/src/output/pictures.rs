@@ -20,9 +20,9 @@ const MOST_LABELS: usize = 200;
 const MOST_CLASSES: usize = 14;
 
 pub struct Pictures {
-    pub scree: String,
-    pub scores: String,
-    pub biplot: String,
+    scree: String,
+    scores: String,
+    biplot: String,
 }
 
 impl Pictures {
