@@ -98,6 +98,17 @@ fn images_are_flattened_and_bad_arrays_refused() {
     folder.refuses("fit hole.npy", &["hole.npy: row 2, column 1", "--missing"]);
 }
 
+#[test]
+fn a_header_that_would_stall_or_overflow_its_parser_is_refused() {
+    let huge = "'<f8', 'fortran_order': False, 'shape': (9999999999999, 9999999999999)";
+    for (fields, message) in [(&*"{".repeat(60), "damaged"), (&"[".repeat(60), "records"), (huge, "damaged")]
+    {
+        let header = format!("{{'descr': {fields}}}\n");
+        let file = [&b"\x93NUMPY\x01\x00"[..], &[header.len() as u8, 0], header.as_bytes()].concat();
+        Folder::new().with("x.npy", file).refuses("fit x.npy", &[message]);
+    }
+}
+
 /// Out of order, and with one value in two parts.
 const COORDINATES: &str = "%%MatrixMarket matrix coordinate integer general
 % a remark
@@ -141,7 +152,7 @@ fn genes_and_barcodes_name_a_matrix() {
         .with("matrix.mtx", COORDINATES)
         .with("genes.tsv", "E1\tA\nE2\tB\nE3\tC\nE4\tD\n")
         .with("barcodes.tsv", "AAC\nAAG\nAAT\n");
-    assert_eq!(folder.json("fit matrix.mtx --transpose")["features"], json!(["A", "B", "C", "D"]));
+    assert_eq!(folder.json("fit matrix.mtx --transpose")["feature_names"], json!(["A", "B", "C", "D"]));
     assert!(folder.printed("fit matrix.mtx --transpose -k 1 --scores -").starts_with("id,PC1\nAAC,"));
 }
 

@@ -75,7 +75,7 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
     ];
     for text in variants {
         println!("{text}");
-        assert_eq!(reads_as_sample(&text, "")["features"], json!(["height", "weight", "income"]));
+        assert_eq!(reads_as_sample(&text, "")["feature_names"], json!(["height", "weight", "income"]));
     }
     let utf_16: Vec<u8> = format!("\u{feff}{SAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     reads_as_sample(utf_16, "");
@@ -86,16 +86,15 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
 #[test]
 fn a_table_needs_no_header() {
     for text in [bare(), bare().replace(',', ";").replace('.', ","), format!("My data\n{}", bare())] {
-        assert_eq!(reads_as_sample(text, "")["features"], json!(["column 1", "column 2", "column 3"]));
+        assert_eq!(reads_as_sample(text, "")["feature_names"], json!(["column 1", "column 2", "column 3"]));
     }
     reads_as_sample(SAMPLE.split_once('\n').unwrap().1, "");
     assert_eq!(file("1,2,3\n4,5,6\n7,8,10\n").json("fit t.csv")["rows"], 3);
-    assert_eq!(file("y\n1,5\n2,5\n").json("fit t.csv")["mean"], json!([2.0]));
 }
 
 #[test]
 fn a_header_of_numbers_is_recognized_or_asked_about() {
-    assert_eq!(reads_as_sample(format!("0,1,2\n{}", bare()), "")["features"], json!(["0", "1", "2"]));
+    assert_eq!(reads_as_sample(format!("0,1,2\n{}", bare()), "")["feature_names"], json!(["0", "1", "2"]));
     reads_as_sample(SAMPLE.replace("name,height,weight,income", ",0,1,2"), "");
     let years = SAMPLE.replace("name,height,weight,income", "who,2021,2022,2023");
     file(&years).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
@@ -133,7 +132,7 @@ fn a_first_sample_with_words_is_no_line_of_units() {
     reads_as_sample(below_header("unit,-,kg,EUR"), "");
     reads_as_sample(below_header(",m,kg,1000"), "");
     let json = reads_as_sample(below_header(",m,kg,EUR").replace("weight", "height"), "");
-    assert_eq!(json["features"], json!(["height", "height (2)", "income"]));
+    assert_eq!(json["feature_names"], json!(["height", "height (2)", "income"]));
 }
 
 #[test]
@@ -158,7 +157,7 @@ fn an_empty_line_in_a_single_column_is_a_missing_value() {
 
 #[test]
 fn indexes_and_ids_are_told_from_measurements() {
-    let features = |text: &str| file(text).json("fit t.csv")["features"].clone();
+    let features = |text: &str| file(text).json("fit t.csv")["feature_names"].clone();
     assert_eq!(features(",,a,b\n0,0,5,1\n0,1,3,2\n"), json!(["a", "b"]));
     assert_eq!(features("\"a\" \"b\"\n\"7\" 1 5\n\"2\" 3 4\n"), json!(["a", "b"]));
     assert_eq!(
@@ -280,10 +279,10 @@ fn a_mark_that_could_separate_thousands_is_asked_about() {
 fn ids_labels_and_dates_are_no_features() {
     let text = "ID,Date,when,class,x,y,junk\n7,20240131,2024-01-31,1,1,5,0\n8,20240201,12:30,2,3,4,0\n";
     let folder = file(text);
-    assert_eq!(folder.json("fit t.csv --label CLASS --drop 7")["features"], json!(["x", "y"]));
+    assert_eq!(folder.json("fit t.csv --label CLASS --drop 7")["feature_names"], json!(["x", "y"]));
     let scores = folder.printed("fit t.csv -k 1 --label class --drop junk --scores -");
     assert!(scores.starts_with("ID,class,Date,when,PC1\n7,1,20240131,2024-01-31,"), "{scores}");
-    assert_eq!(file(",x,x\n0,1,5\n1,3,4\n").json("fit t.csv")["features"], json!(["x", "x (2)"]));
+    assert_eq!(file(",x,x\n0,1,5\n1,3,4\n").json("fit t.csv")["feature_names"], json!(["x", "x (2)"]));
 }
 
 #[test]
@@ -306,7 +305,10 @@ fn a_transposed_table_has_its_features_in_rows() {
     let cell = |row: usize, column| SAMPLE.lines().nth(row).unwrap().split(',').nth(column).unwrap();
     let turned: String =
         (0..4).map(|column| Vec::from_iter((0..6).map(|row| cell(row, column))).join(",") + "\n").collect();
-    assert_eq!(reads_as_sample(&turned, "--transpose")["features"], json!(["height", "weight", "income"]));
+    assert_eq!(
+        reads_as_sample(&turned, "--transpose")["feature_names"],
+        json!(["height", "weight", "income"])
+    );
     let scores = file(&turned).printed("fit t.csv --transpose --drop Ann,income --scores -");
     assert!(scores.starts_with("id,PC1,PC2\nBob,"), "{scores}");
     file(turned.replace("70", "")).refuses("fit t.csv --transpose", &["line 3, column 4 (`Cy`)"]);
@@ -347,4 +349,95 @@ fn a_footer_needs_no_row_called_mean() {
     let extremes = format!("{SAMPLE}Min,1,50,10\nMax,2,90,2e6\n");
     file(&extremes).refuses("fit t.csv", &["line 7", "--totals"]);
     reads_as_sample(&extremes, "--totals yes");
+}
+
+#[test]
+fn a_first_line_that_is_rounder_than_the_rest_or_far_off_is_asked_about() {
+    let table = |rows: usize, columns: usize, cell: &dyn Fn(usize) -> String| -> String {
+        let line = |row| Vec::from_iter((0..columns).map(|at| cell((row * 37 + at * 11) % 97))).join(",");
+        (0..rows).map(|row| line(row) + "\n").collect()
+    };
+    let (fraction, count) = (|x| format!("{x}.25"), |x: usize| x.to_string());
+    for (header, body) in [
+        ("0,1", table(40, 2, &fraction)),
+        ("450.5,550.5", table(40, 2, &fraction)),
+        ("20,5,60", table(40, 3, &fraction)),
+        ("0,0,10,10,50,50", table(8, 6, &fraction)),
+        ("10,20,50", table(40, 3, &count)),
+        ("45001,55002,65003", table(3, 3, &count)),
+    ] {
+        file(format!("{header}\n{body}")).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
+    }
+    let wave: String = (1..41).map(|t| format!("{},{}\n", 0.03 * t as f64, 5.0 - 0.07 * t as f64)).collect();
+    for (sample, body) in [
+        ("0,5", wave),
+        ("0,0,0", table(40, 3, &fraction)),
+        ("0,0,5,0,0,0", table(40, 6, &fraction)),
+        ("20,5,60,3,9,7", table(36, 6, &fraction) + &table(4, 6, &count)),
+        ("900.5,700.5,800.5", table(40, 3, &fraction)),
+        ("12,31,77", table(40, 3, &count)),
+    ] {
+        assert_eq!(file(format!("{sample}\n{body}")).json("fit t.csv")["rows"], 41, "{sample}");
+    }
+}
+
+#[test]
+fn a_comma_that_could_make_one_number_or_two_is_asked_about() {
+    for text in ["Counts\n1,5\n2,5\n", "# by us, 2024\nMy counts\n\n1,5\n2,5\n", "1,5\n2,05\n"] {
+        file(text).refuses("fit t.csv", &["`1,5`", "--decimal", "--delimiter ,"]);
+    }
+    for (text, flags, mean) in [
+        ("y\n1,5\n2,5\n", "--decimal ,", json!([2.0])),
+        ("y\n1,5\n2,5\n", "--header yes", json!([2.0])),
+        ("y\n1,5\n2,7\n", "--delimiter ,", json!([1.5, 6.0])),
+        ("1,5\n2,5\n", "--decimal ,", json!([2.0])),
+        ("1,5\n2,7\n", "", json!([1.5, 6.0])),
+        ("y\n1,5\n2,5\n5\n", "", json!([3.0])),
+        ("y\n1,0625\n2,9375\n", "", json!([2.0])),
+        ("Counts\n1,5\n2,7\n3,6\n2,-2\n", "", json!([2.0, 4.0])),
+        ("year,month\n2024,01\n2026,03\n", "", json!([2025.0, 2.0])),
+    ] {
+        assert_eq!(file(text).json(&format!("fit t.csv {flags}"))["mean"], mean, "{text}");
+    }
+}
+
+#[test]
+fn a_point_beside_bare_hundreds_is_asked_about() {
+    let towns = "people\tarea\n987\t7\n1.234\t9\n12.500\t2\n";
+    for text in [towns.into(), towns.replace('\t', ";"), towns.replace('\t', ";").replace(";9", ";9.1")] {
+        file(text).refuses("fit t.csv", &["line 3", "`1.234`", "--decimal ,"]);
+    }
+    assert_eq!(file(towns).json("fit t.csv --decimal ,")["mean"], json!([4907.0, 6.0]));
+    assert_eq!(file(towns.replace("987", "1.000.000")).json("fit t.csv")["mean"][1], 6.0);
+    for text in ["a\tb\n1.125\t20\n2.500\t30\n2.375\t10\n", "a;b\n1.125;19.5\n12;20\n-7.125;20.5\n"] {
+        assert_close(&floats(&file(text).json("fit t.csv")["mean"]), &[2.0, 20.0], 1e-15);
+    }
+}
+
+#[test]
+fn a_last_sample_that_holds_the_statistic_of_its_label_is_asked_about() {
+    for footer in [
+        "Max,1.9,95,1234567",
+        "Minimum,1.55,49.75,-3400",
+        "median,1.75,70,12500",
+        "SD,0.14,18.5,545000",
+        "Count,5,5,5",
+    ] {
+        let text = format!("{}{footer}\n", SAMPLE.replace("Bob", "Min"));
+        file(&text).refuses("fit t.csv", &["line 7", "--totals yes", "--totals no"]);
+        reads_as_sample(&text, "--totals yes");
+    }
+    for name in ["Max", "Min", "SD"] {
+        reads_as_sample(SAMPLE.replace("Ed", name), "");
+    }
+    // Neither a mean of 0 nor one over holes is within a share of the sum over the rows.
+    for text in
+        ["n,a,b\np,-0.3,0.7\nq,0.1,-0.3\nr,0.2,-0.4\nMean,0,0\n", "n,a,b\np,1,\nq,,4\nr,3,8\nMean,2,6\n"]
+    {
+        file(text).refuses("fit t.csv --missing mean", &["line 5", "--totals"]);
+    }
+    let turned = file("gene,a,b,c,Mean\nx,1,2,3,2\ny,4,4,1,3\n");
+    turned.refuses("fit t.csv --transpose", &["column 5", "--totals"]);
+    assert_eq!(turned.json("fit t.csv --transpose --totals yes")["rows"], 3);
+    assert_eq!(file("gene,a,b,Max,Total\nx,1,5,3,9\ny,4,4,1,9\n").json("fit t.csv --transpose")["rows"], 3);
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 
 use super::{
-    number::{Notation, is_number},
-    split::{SPACES, Splitter, Unsplit},
+    number::{ASK_MARK, Notation, is_number},
+    record::{LONGEST_PREAMBLE, Record, is_comment, records},
+    split::SPACES,
 };
-use crate::input::Strings;
+use crate::input::Options;
 
 /// The first wins a tie.
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', SPACES];
@@ -16,45 +17,47 @@ const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', SPACES];
 const ENOUGH_LINES: usize = 50;
 const ENOUGH_NUMBERS: usize = 20_000;
 
-/// Past this many lines, those that cannot be split are no title, and end the survey.
-const LONGEST_PREAMBLE: u64 = 100;
-
-pub struct Record {
-    pub fields: Strings,
-    pub offset: usize,
-    pub line: u64,
-    pub starts_with_quote: bool,
-    pub ends_with_quote: bool,
-}
-
-/// A quote that is not closed is passed over here, and reported if it turns out to be in a sample.
-pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
-    let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter), 0, 1);
-    std::iter::from_fn(move || {
-        let mut fields = Strings::default();
-        let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
-        let extent = match splitter.split(text, &mut fields) {
-            Ok(extent) => extent,
-            Err(Unsplit::Cut) if line > LONGEST_PREAMBLE => return None,
-            Err(_) => splitter.split_line(text, &mut fields),
-        };
-        let raw = text[..extent.bytes].trim_ascii();
-        let (starts_with_quote, ends_with_quote) = (raw.starts_with(b"\""), raw.ends_with(b"\""));
-        let record = Record { fields, offset, line, starts_with_quote, ends_with_quote };
-        (offset, line) = (offset + extent.bytes, line + extent.lines);
-        Some(record)
-    })
-}
-
 /// The delimiter that leaves the most digits standing as numbers, in lines of one width.
-pub fn delimiter(text: &[u8]) -> u8 {
+pub fn delimiter(text: &[u8], options: &Options) -> Result<u8> {
     let present = DELIMITERS.into_iter().filter(|&delimiter| match delimiter {
         // Absent, a tab stands for no delimiter at all: a single column.
         b',' | b'\t' => true,
         SPACES => memchr::memchr2(b' ', b'\t', text).is_some(),
         _ => memchr::memchr(delimiter, text).is_some(),
     });
-    present.rev().max_by_key(|&delimiter| merit(text, delimiter)).expect("there is a candidate")
+    let best = present.rev().max_by_key(|&delimiter| merit(text, delimiter)).expect("there is a candidate");
+    Ok(if matches!(best, b',' | b'\t') { delimiter_of_pairs(text, options)?.unwrap_or(best) } else { best })
+}
+
+/// Lines like `12,5` are two whole numbers, or one with a decimal comma. `None` for any other text.
+fn delimiter_of_pairs(text: &[u8], options: &Options) -> Result<Option<u8>> {
+    let (mut first, mut has_words_above, mut has_padding) = (None, false, false);
+    for record in records(text, b',').filter(|record| !is_comment(&record.fields, 0)) {
+        let (left, right) = (record.fields.get(0), record.fields.get(1));
+        match record.fields.len() {
+            1 if !is_number(left) => has_words_above |= first.is_none() && !left.is_empty(),
+            2 if is_number(left) && is_number(right) => {
+                let pair = [left, b",", right].concat();
+                if !is_number(&pair) {
+                    return Ok(Some(b','));
+                }
+                has_padding |= matches!(right, [b'0', b'0'..=b'9', ..]);
+                first.get_or_insert((record.line, pair));
+            }
+            _ => return Ok(None),
+        }
+    }
+    let Some((line, pair)) = first else { return Ok(None) };
+    // A word above may be a title, and `2024,01` may be a month, but hardly both.
+    match (has_words_above, has_padding) {
+        _ if options.decimal.is_some() => Ok((options.decimal == Some(b',')).then_some(b'\t')),
+        (false, false) => Ok(Some(b',')),
+        (true, padded) if padded || options.header == Some(true) => Ok(Some(b'\t')),
+        _ => bail!(
+            "line {line}: `{}` could be one number or two; give its decimal mark with --decimal, or pass --delimiter ,",
+            String::from_utf8_lossy(&pair)
+        ),
+    }
 }
 
 fn merit(text: &[u8], delimiter: u8) -> u64 {
@@ -107,10 +110,33 @@ pub fn notation<'a>(records: impl Iterator<Item = &'a Record>, delimiter: u8) ->
     Ok(match doubt {
         _ if commas > points => Notation::COMMA,
         _ if points > 0 => Notation::POINT,
-        Some((line, field)) => bail!(
-            "line {line}: `{}` could have decimals or thousands; give the decimal mark with --decimal . or --decimal ,",
-            String::from_utf8_lossy(field)
-        ),
+        Some((line, field)) => return Err(doubtful_mark(line, field)),
         None => Notation::ASSUMED,
     })
+}
+
+/// Refuses a column like `987`, `1.234`, `12.500`: with three decimals, the first would be `987.000`.
+pub fn check_points(samples: &[&Record], column: usize, notation: Notation) -> Result<()> {
+    let (mut grouped, mut has_bare, mut keeps_zeros) = (None, false, false);
+    for record in samples {
+        let field = record.fields.get(column);
+        match Notation::COMMA.number(field) {
+            Some(_) if field.contains(&b'.') => {
+                grouped.get_or_insert((record.line, field));
+                keeps_zeros |= field.ends_with(b"0");
+            }
+            Some(number) => has_bare |= (10.0..1e3).contains(&number.abs()),
+            None if is_number(field) => return Ok(()),
+            None => {}
+        }
+    }
+    // Where other columns have decimal points, the writer may just have dropped the zeros.
+    match grouped.filter(|_| has_bare && (keeps_zeros || !notation.is_certain)) {
+        Some((line, field)) => Err(doubtful_mark(line, field)),
+        None => Ok(()),
+    }
+}
+
+fn doubtful_mark(line: u64, field: &[u8]) -> Error {
+    anyhow!("line {line}: `{}` could have decimals or thousands; {ASK_MARK}", String::from_utf8_lossy(field))
 }

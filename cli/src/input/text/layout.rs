@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::{
-    dialect::{self, Record},
-    header::{Body, Top, filled_width},
-    number::{Cell, Notation},
+    dialect,
+    header::{Body, Top},
+    number::{Notation, is_number},
+    record::{Record, filled_width, is_comment, is_remark, records},
     split::SPACES,
     tally::Tally,
     totals::{self, Label, survey},
@@ -60,13 +61,13 @@ impl Layout {
 
     /// It has no columns if `text` has no sample.
     pub fn survey(text: &[u8], options: &Options, known: &[String]) -> Result<Self> {
-        let delimiter = options.delimiter.unwrap_or_else(|| dialect::delimiter(text));
+        let delimiter = options.delimiter.map_or_else(|| dialect::delimiter(text, options), Ok)?;
         let mut filled = 0;
         let is_wanted = |record: &Record| {
-            filled += usize::from(record.fields.iter().any(super::number::is_number));
+            filled += usize::from(record.fields.iter().any(is_number));
             filled <= SURVEYED_LINES
         };
-        let records: Vec<Record> = dialect::records(text, delimiter).take_while(is_wanted).collect();
+        let records: Vec<Record> = records(text, delimiter).take_while(is_wanted).collect();
         records.iter().try_for_each(|record| check_width(record.fields.len()))?;
         let notation = match options.decimal {
             Some(b',') => Notation::COMMA,
@@ -106,16 +107,24 @@ impl Layout {
         layout.header = header_at.filter(|_| is_words).map(|at| records[at].fields.clone());
         let names = header.map(|header| header.1).unwrap_or_default();
         layout.find_columns(&names, body.width.max(filled_width(&names)), samples);
+        if options.decimal.is_none() && !notation.has_decimal_comma && delimiter != b',' {
+            // A row such as `Count` has whole numbers under any column.
+            let samples = Vec::from_iter(samples.iter().filter(|row| Label::of_row(&row.fields).is_none()));
+            layout.numeric().try_for_each(|column| dialect::check_points(&samples, column, notation))?;
+        }
         if options.totals != Some(false) {
             layout.find_totals(samples)?;
         }
         Ok(layout)
     }
 
+    fn numeric(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).filter(|&column| self.columns[column].content == Content::Numbers)
+    }
+
     fn find_totals(&mut self, records: &[Record]) -> Result<()> {
         let width = self.columns.len();
-        let numeric = (0..width).filter(|&column| self.columns[column].content == Content::Numbers);
-        let numeric: Vec<usize> = numeric.take(SUMMED_COLUMNS).collect();
+        let numeric: Vec<usize> = self.numeric().take(SUMMED_COLUMNS).collect();
         let row = |Record { fields, line, .. }: &Record| survey::Row {
             line: *line,
             label: Label::of_row(fields),
@@ -165,25 +174,4 @@ impl Layout {
             _ => None,
         }
     }
-}
-
-/// A full line whose first field merely starts with `#`, as `#N/A` and `#ff0000` do, is none.
-pub fn is_comment(fields: &Strings, width: usize) -> bool {
-    match fields.get(0) {
-        [b'#', b' ' | b'#', ..] | [b'#'] => true,
-        [b'#', ..] => fields.len() < width || width == 0,
-        _ => false,
-    }
-}
-
-/// Text alone on its line, as a footnote is. Followed by empty fields it must read like a phrase,
-/// or else it names a sample whose values are missing.
-pub fn is_remark(fields: &Strings, width: usize, notation: Notation) -> bool {
-    let text = fields.get(0);
-    let is_phrase =
-        || text.windows(2).any(|pair| pair == b": ") || text.split(|&byte| byte == b' ').count() > 3;
-    width > 1
-        && filled_width(fields) == 1
-        && notation.read(text) == Cell::Word
-        && (fields.len() == 1 || is_phrase())
 }

@@ -9,6 +9,7 @@ mod layout;
 mod number;
 mod numeric_header;
 mod piece;
+mod record;
 mod rows;
 mod split;
 mod tally;
@@ -21,7 +22,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub use layout::Layout;
 pub use rows::read_rows;
 use tally::Tally;
-pub use totals::{Label, REASON as TOTALS, check_total};
+pub use totals::{REASON as TOTALS, columns::totals_among};
 
 use super::{
     LeftOut, Options,
