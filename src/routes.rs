@@ -5,11 +5,11 @@ use fastrand::Rng;
 
 use crate::{
     Error, Precision, Result, Route, Scaling,
-    backend::{AffineMap, Engine},
-    data::{Arithmetic, CellsMut, Destination, Shape},
+    backend::Engine,
+    data::{Arithmetic, Shape, total_weight},
     dataset::Sample,
     features::{Feature, covariance, features},
-    memory::{check_room, mat_from_fn, reserve, zero_mat},
+    memory::{check_room, mat_from_fn, reserve},
     moments::Moments,
     options::Options,
     plan::{self, Plan},
@@ -63,6 +63,22 @@ impl Rows<'_> {
     fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
     }
+
+    /// Zᵀ turns the eigenvectors of Z·Zᵀ into the components.
+    fn to_components(&self, spectrum: &mut Spectrum, standardizers: &[Standardizer]) -> Result<()> {
+        let (Shape { rows, columns }, count) = (self.shape, spectrum.vectors.ncols());
+        let total = self.weights.map_or(rows as f64, total_weight);
+        let root = |row| (self.weight(row) / total).sqrt();
+        let weighted = mat_from_fn(rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * root(i))?;
+        let components = &mut spectrum.vectors;
+        *components = match spectrum.rank {
+            0 => Mat::new(),
+            _ => self.engine.project_transposed(standardizers, weighted.as_ref())?,
+        };
+        reserve(components, columns, count)?;
+        components.resize_with(columns, count, |_, _| 0.0);
+        orthonormalize(Mat::zeros(columns, 0).as_ref(), components.as_mut(), &mut Rng::with_seed(0))
+    }
 }
 
 impl Fit<'_> {
@@ -88,7 +104,7 @@ impl Fit<'_> {
         Ok(self.solution(Route::Covariance, features, spectrum))
     }
 
-    /// Z·Zᵀ has the eigenvalues of ZᵀZ, and Zᵀ turns its eigenvectors into the components.
+    /// Z·Zᵀ has the eigenvalues of ZᵀZ.
     fn by_gram(&self, rows: &Rows<'_>) -> Result<Solution> {
         let features = features(&rows.engine.column_stats()?, self.options)?;
         let (standardizers, unit) = in_common_unit(&features);
@@ -102,52 +118,43 @@ impl Fit<'_> {
         let factor = unit * unit * self.sample.weight / (self.sample.weight - 1.0);
         let entry = |i: usize, j: usize| gram[(i, j)] * roots[i] * roots[j] * factor;
         let diagonal: Vec<f64> = (0..rows.shape.rows).map(|i| entry(i, i)).collect();
+        let mut spectrum = self.gram_problem(diagonal, &features)?.solve(entry)?;
+        rows.to_components(&mut spectrum, &standardizers)?;
+        Ok(self.solution(Route::Gram, features, spectrum))
+    }
+
+    /// The covariance acts on vectors V as Zᵀ(Z·V)/(n−1), and is never formed. Nor is the Gram matrix,
+    /// which an engine may use in its place.
+    fn matrix_free(&self, plan: Plan, rows: &Rows<'_>) -> Result<Solution> {
+        let features = features(&rows.engine.column_stats()?, self.options)?;
+        let (standardizers, unit) = in_common_unit(&features);
+        let operator = rows.engine.operator(&standardizers, rows.weights, rows.shape.rows)?;
+        let factor = unit * unit / (self.sample.weight - 1.0);
+        let multiply = |vectors: MatRef<'_, f64>| {
+            let mut images = (operator.multiply)(vectors)?;
+            images *= faer::Scale(factor);
+            Ok(images)
+        };
+        let problem = match &operator.gram_diagonal {
+            None => self.problem(variances(&features), &features),
+            Some(diagonal) => {
+                self.gram_problem(diagonal.iter().map(|entry| entry * factor).collect(), &features)?
+            }
+        };
+        let mut spectrum = problem.solve_by_products(plan.search, &multiply)?;
+        if operator.gram_diagonal.is_some() {
+            rows.to_components(&mut spectrum, &standardizers)?;
+        }
+        Ok(self.solution(Route::MatrixFree, features, spectrum))
+    }
+
+    fn gram_problem<'p>(&'p self, diagonal: Vec<f64>, features: &'p [Feature]) -> Result<Problem<'p>> {
         if !diagonal.iter().all(|entry| entry.is_finite()) {
             return Err(Error::OutOfRange);
         }
         // Centring mixes all the rows, so even one that lies at the mean has their rounding error.
         let shared_q = diagonal.iter().sum::<f64>() / diagonal.len() as f64;
-        let mut spectrum = Problem { shared_q, ..self.problem(diagonal, &features) }.solve(entry)?;
-
-        let weighted =
-            mat_from_fn(rows.shape.rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * roots[i])?;
-        let mut components = if spectrum.rank == 0 {
-            Mat::new()
-        } else {
-            rows.engine.project_transposed(&standardizers, weighted.as_ref())?
-        };
-        reserve(&mut components, rows.shape.columns, spectrum.vectors.ncols())?;
-        components.resize_with(rows.shape.columns, spectrum.vectors.ncols(), |_, _| 0.0);
-        orthonormalize(
-            Mat::zeros(rows.shape.columns, 0).as_ref(),
-            components.as_mut(),
-            &mut Rng::with_seed(0),
-        )?;
-        spectrum.vectors = components;
-        Ok(self.solution(Route::Gram, features, spectrum))
-    }
-
-    /// The covariance acts on vectors V as Zᵀ(Z·V)/(n−1), and is never formed.
-    fn matrix_free(&self, plan: Plan, rows: &Rows<'_>) -> Result<Solution> {
-        let features = features(&rows.engine.column_stats()?, self.options)?;
-        let (standardizers, unit) = in_common_unit(&features);
-        let factor = faer::Scale(unit * unit / (self.sample.weight - 1.0));
-        let multiply = |vectors: MatRef<'_, f64>| {
-            let mut scores = zero_mat(rows.shape.rows, vectors.ncols())?;
-            let weights = mat_from_fn(vectors.nrows(), vectors.ncols(), |i, j| vectors[(i, j)])?;
-            let map = AffineMap::linear(standardizers.clone(), weights);
-            rows.engine.project(&map, Destination::Host(CellsMut::F64(scores.as_mut())))?;
-            if let Some(weights) = rows.weights {
-                for column in scores.col_iter_mut() {
-                    column.iter_mut().zip(weights).for_each(|(score, weight)| *score *= weight);
-                }
-            }
-            let mut images = rows.engine.project_transposed(&standardizers, scores.as_ref())?;
-            images *= factor;
-            Ok(images)
-        };
-        let spectrum = self.problem(variances(&features), &features).solve_by_products(plan, &multiply)?;
-        Ok(self.solution(Route::MatrixFree, features, spectrum))
+        Ok(Problem { shared_q, ..self.problem(diagonal, features) })
     }
 
     fn problem<'p>(&'p self, diagonal: Vec<f64>, features: &'p [Feature]) -> Problem<'p> {

@@ -10,7 +10,8 @@ pub(crate) use job::{Job, Place};
 
 use crate::{
     Result,
-    data::{Arithmetic, Destination},
+    data::{Arithmetic, CellsMut, Destination},
+    memory::{mat_from_fn, zero_mat},
     moments::{ColumnStats, Moments},
     standardizer::Standardizer,
 };
@@ -42,6 +43,39 @@ pub(crate) trait Engine {
         standardizers: &[Standardizer],
         weights: MatRef<'_, f64>,
     ) -> Result<Mat<f64>>;
+
+    /// Multiplies by the square of Z, with each row times the root of its weight, and never forms it.
+    fn operator<'s>(
+        &'s self,
+        standardizers: &'s [Standardizer],
+        weights: Option<&'s [f64]>,
+        rows: usize,
+    ) -> Result<Operator<'s>> {
+        let multiply = move |vectors: MatRef<'_, f64>| {
+            let mut scores = zero_mat(rows, vectors.ncols())?;
+            let vectors = mat_from_fn(vectors.nrows(), vectors.ncols(), |i, j| vectors[(i, j)])?;
+            self.project(
+                &AffineMap::linear(standardizers.to_vec(), vectors),
+                Destination::Host(CellsMut::F64(scores.as_mut())),
+            )?;
+            for column in scores.col_iter_mut() {
+                column
+                    .iter_mut()
+                    .zip(weights.unwrap_or_default())
+                    .for_each(|(score, weight)| *score *= weight);
+            }
+            self.project_transposed(standardizers, scores.as_ref())
+        };
+        Ok(Operator { multiply: Box::new(multiply), gram_diagonal: None })
+    }
+}
+
+pub(crate) type Multiply<'a> = dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>> + 'a;
+
+/// ZᵀZ, or Z·Zᵀ if it comes with the diagonal of that.
+pub(crate) struct Operator<'a> {
+    pub multiply: Box<Multiply<'a>>,
+    pub gram_diagonal: Option<Vec<f64>>,
 }
 
 /// `x ↦ standardized(x)·weights + bias`: a transform, whitened or not, or its inverse.

@@ -146,13 +146,34 @@ impl<'a> Indices<'a> {
     }
 }
 
+/// Compiles `$body` for each type of index and value, with `$entries(line)` giving their pairs.
+macro_rules! with_lines {
+    ($x:expr, $entries:ident => $body:expr) => {
+        match $x.indices {
+            $crate::data::Indices::Narrow(indices) => $crate::data::with_lines!($x, indices, $entries => $body),
+            $crate::data::Indices::Wide(indices) => $crate::data::with_lines!($x, indices, $entries => $body),
+        }
+    };
+    ($x:expr, $indices:ident, $entries:ident => $body:expr) => {
+        $crate::data::with_matrix!($x.values, values => {
+            let values = $crate::data::row_slice(values, 0).unwrap_or_default();
+            let $entries = |line: usize| {
+                let pairs = $indices[$x.line(line)].iter().zip(&values[$x.line(line)]);
+                pairs.map(|(&index, &value)| (index as usize, $crate::data::Stored::to_real::<f64>(value)))
+            };
+            $body
+        })
+    };
+}
+pub(crate) use with_lines;
+
 /// A valid sparse matrix of any types, as *lines* that are its rows or its columns.
 #[derive(Clone, Copy, Debug)]
 pub struct Compressed<'a> {
     /// With a row for each line.
     pub lines: Shape,
     pub lines_are_columns: bool,
-    starts: Indices<'a>,
+    pub(super) starts: Indices<'a>,
     pub indices: Indices<'a>,
     /// A single row.
     pub values: Cells<'a>,
@@ -214,8 +235,19 @@ impl<'a> Compressed<'a> {
         }
     }
 
-    pub fn for_each(&self, visit: impl FnMut(usize, usize, f64)) {
-        self.for_each_in(0..self.shape().rows, 0..self.shape().columns, visit);
+    /// The same for all that is stored, in the order of its storage.
+    pub fn for_each(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        self.for_each_by_line(|line, index, value| {
+            let (row, column) = self.oriented(line, index);
+            visit(row, column, value);
+        });
+    }
+
+    /// Calls `visit(line, index, value)`.
+    pub fn for_each_by_line(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        with_lines!(self, entries => for line in 0..self.lines.rows {
+            entries(line).for_each(|(index, value)| visit(line, index, value));
+        });
     }
 
     /// Turns (line, index) into (row, column), and back.

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Result,
+    backend::Multiply,
     memory::{mat_from_fn, reserve, zero_mat},
 };
 
@@ -40,7 +41,7 @@ impl Tolerance {
 #[derive(Clone, Copy)]
 pub(super) struct Krylov<'a> {
     pub order: usize,
-    pub multiply: &'a dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>>,
+    pub multiply: &'a Multiply<'a>,
     pub goal: Goal,
     pub tolerance: Tolerance,
     /// The vectors that are multiplied at once.

@@ -17,10 +17,11 @@ use krylov::{Krylov, Tolerance};
 
 use crate::{
     Error, Keep, Result,
+    backend::Multiply,
     data::Arithmetic,
     memory::{mat_from_fn, zero_mat},
     parallel::for_each,
-    plan::{MOST_MATRIX_FREE, Plan},
+    plan::{MOST_MATRIX_FREE, Search},
     standardizer::power_of_two,
 };
 
@@ -88,12 +89,8 @@ impl Problem<'_> {
         posed.conclude(pairs)
     }
 
-    /// Solves a matrix known only by `multiply`, or gives up when the plan's budget is spent.
-    pub fn solve_by_products(
-        &self,
-        plan: Plan,
-        multiply: &dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>>,
-    ) -> Result<Spectrum> {
+    /// Solves a matrix known only by `multiply`, or gives up when the search's budget is spent.
+    pub fn solve_by_products(&self, search: Search, multiply: &Multiply<'_>) -> Result<Spectrum> {
         let posed = self.pose();
         let multiply = |vectors: MatRef<'_, f64>| {
             let images = multiply(posed.in_original_order(vectors, vectors.ncols())?.as_ref())?;
@@ -110,9 +107,9 @@ impl Problem<'_> {
             multiply: &multiply,
             goal: posed.goal(),
             tolerance,
-            block: plan.block,
-            steps_a_check: if plan.block < 32 { 3 } else { 1 },
-            budget: plan.budget,
+            block: search.block,
+            steps_a_check: search.steps_a_check,
+            budget: search.budget,
             most: MOST_MATRIX_FREE,
         };
         posed.conclude(krylov.solve()?.ok_or(Error::NoConvergence)?)

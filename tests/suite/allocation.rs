@@ -67,22 +67,20 @@ fn one_row_allocates_nothing(_: &Machine) {
 
 /// Raises the cap until `job` succeeds. An allocation that cannot fail would abort the tests.
 fn assert_survives_any_cap(job: impl Fn() -> Result<Model> + Sync) {
-    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
-        // This also has faer reserve its scratch for the thread, which it cannot do without.
-        let uncapped = job().unwrap();
-        let capped = |cap: f64| {
-            let before = ROOM.replace(cap as isize);
-            let result = job();
-            ROOM.set(before);
-            result
-        };
-        let results = std::iter::successors(Some(5e5), |cap| Some(cap * 1.15)).map(capped);
-        let mut results =
-            results.enumerate().skip_while(|(_, result)| matches!(result, Err(Error::OutOfMemory { .. })));
-        let (refusals, model) = results.next().unwrap();
-        assert!(refusals > 0);
-        assert_eq!(model.unwrap().components(), uncapped.components());
-    });
+    // faer takes its scratch once for each thread, so each try is on a new one.
+    let capped = |cap: f64| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        pool.install(|| {
+            ROOM.set(cap as isize);
+            job()
+        })
+    };
+    let results = std::iter::successors(Some(5e5), |cap| Some(cap + f64::max(4e6, 0.05 * cap))).map(capped);
+    let mut results =
+        results.enumerate().skip_while(|(_, result)| matches!(result, Err(Error::OutOfMemory { .. })));
+    let (refusals, model) = results.next().unwrap();
+    assert!(refusals > 0);
+    assert_eq!(model.unwrap().components(), job().unwrap().components());
 }
 
 fn a_memory_cap_gives_the_answer_or_an_error(machine: &Machine) {
@@ -101,4 +99,10 @@ fn a_memory_cap_gives_the_answer_or_an_error(machine: &Machine) {
     let values: Vec<f32> = (0..n).map(|row| 1.0 / (1 + row) as f32).collect();
     let sparse = Sparse::csr(n, d, &starts, &columns, &values).unwrap();
     assert_survives_any_cap(|| machine.centred(3).fit(&sparse));
+
+    let (model, x) = (machine.pca(5).fit(&very_wide).unwrap(), very_wide);
+    assert_survives_any_cap(|| {
+        let model = Model::from_bytes(&model.to_bytes()?)?.truncate(4)?;
+        model.reconstruct(&x).map(|_| model)
+    });
 }

@@ -13,9 +13,21 @@ use crate::{
 tests![
     every_route,
     every_route_f64,
-    weights_streams_and_statistics,
+    weights_on_every_route,
+    a_column_with_one_zero_keeps_its_digits,
+    streams_and_statistics,
     invalid_indices,
     what_sparse_data_cannot_do
+];
+
+/// Rows, columns, density and components. Each square matrix comes by panels, and from the stored values.
+const JOBS: [(usize, usize, f64, usize, Route); 6] = [
+    (3_000, 20, 0.1, 18, Route::Covariance),
+    (1_200, 200, 0.005, 40, Route::Covariance),
+    (30, 200, 0.1, 18, Route::Gram),
+    (150, 700, 0.003, 40, Route::Gram),
+    (1_500, 700, 0.003, 5, Route::MatrixFree),
+    (700, 800, 0.003, 5, Route::MatrixFree),
 ];
 
 /// The arrays for the columns of `x`.
@@ -47,12 +59,7 @@ fn check_routes<E: Value, I: SparseIndex + TryFrom<usize, Error: std::fmt::Debug
     machine: &Machine,
     convert: impl Fn(f64) -> E,
 ) {
-    let jobs = [
-        (3_000, 20, 0.1, Route::Covariance),
-        (30, 200, 0.1, Route::Gram),
-        (1_200, 450, 0.005, Route::MatrixFree),
-    ];
-    for (rows, columns, density, route) in jobs {
+    for (rows, columns, density, count, route) in JOBS {
         let x = mostly_zeros(rows, columns, density).map(&convert);
         let (by_columns, by_rows) = (compress::<E, I>(&x), compress::<E, I>(&x.transpose()));
         let csc = Sparse::csc(rows, columns, &by_columns.0, &by_columns.1, &by_columns.2).unwrap();
@@ -60,7 +67,7 @@ fn check_routes<E: Value, I: SparseIndex + TryFrom<usize, Error: std::fmt::Debug
         for scaling in SCALINGS {
             let contract = Contract::new(&x, scaling);
             for sparse in [csr, csc] {
-                assert_eq!(contract.check(&machine.pca(18).scaling(scaling), &sparse).route(), route);
+                assert_eq!(contract.check(&machine.pca(count).scaling(scaling), &sparse).route(), route);
             }
         }
     }
@@ -74,14 +81,33 @@ fn every_route_f64(machine: &Machine) {
     check_routes::<f64, u64>(machine, |value| value);
 }
 
-fn weights_streams_and_statistics(machine: &Machine) {
+fn weights_on_every_route(machine: &Machine) {
+    for (rows, columns, density, count, route) in JOBS {
+        let (x, pca) = (mostly_zeros(rows, columns, density), machine.centred(count));
+        let (starts, indices, values) = compress::<f64, u32>(&x.transpose());
+        let sparse = Sparse::csr(rows, columns, &starts, &indices, &values).unwrap();
+        let weights: Vec<f64> = (0..rows).map(|row| (row % 4) as f64 / 2.0).collect();
+        let model = pca.fit(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
+        assert_eq!(model.route(), route);
+        assert_same(&model, &pca.fit(&Weighted::new(&x, &weights).unwrap()).unwrap(), 1e-9);
+    }
+}
+
+/// Its zero has next to no weight, so that its mean is 10,000 times its spread.
+fn a_column_with_one_zero_keeps_its_digits(machine: &Machine) {
+    let (mut x, mut weights) = (mostly_zeros(1_200, 200, 0.005), vec![1.0; 1_200]);
+    (x[(7, 2)], weights[7]) = (0.0, 1e-9);
+    let (starts, indices, values) = compress::<f64, u32>(&x);
+    let (sparse, pca) = (Sparse::csc(1_200, 200, &starts, &indices, &values).unwrap(), machine.pca(1));
+    let found = pca.covariance(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
+    assert!((found - pca.covariance(&Weighted::new(&x, &weights).unwrap()).unwrap()).amax() < 1e-12);
+}
+
+fn streams_and_statistics(machine: &Machine) {
     let x = mostly_zeros(1_200, 450, 0.005);
     let (starts, indices, values) = compress::<f64, u32>(&x.transpose());
     let (sparse, pca) = (Sparse::csr(1_200, 450, &starts, &indices, &values).unwrap(), machine.centred(3));
-    let weights: Vec<f64> = (0..1_200).map(|row| f64::from(row % 4) / 2.0).collect();
-    let model = pca.fit(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
-    assert_eq!(model.route(), Route::MatrixFree);
-    assert_same(&model, &pca.fit(&Weighted::new(&x, &weights).unwrap()).unwrap(), 1e-9);
+    let model = pca.fit(&sparse).unwrap();
     assert_close(
         model.row_statistics(&sparse).unwrap().q_residuals,
         model.row_statistics(&x).unwrap().q_residuals,

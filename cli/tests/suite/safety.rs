@@ -116,3 +116,33 @@ fn a_full_disk_leaves_the_earlier_file() {
     assert!(String::from_utf8_lossy(&output.stderr).starts_with("error: cannot write s.csv"));
     assert_untouched(&folder);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_memory_cap_gives_the_answer_or_an_error() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut row = || Vec::from_iter((0..700).map(|_| rng.f32().to_string())).join(",") + "\n";
+    let folder = with_model().with("x.csv", String::from_iter((0..900).map(|_| row())));
+    let fit = "fit x.csv --header no -k 150 --backend cpu --scores s.csv";
+    let mut refusals = 0;
+    // It starts above what loading the program takes. Many threads would each reserve address space.
+    for kilobytes in std::iter::successors(Some(60_000), |cap| Some(cap + cap / 5)) {
+        let script =
+            format!("ulimit -v {kilobytes}; RUST_BACKTRACE=1 RAYON_NUM_THREADS=32 timeout 60 \"$0\" {fit}");
+        let output = shell(&folder, &script);
+        if output.status.success() {
+            break;
+        }
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && message.contains("not enough memory"),
+            "{kilobytes}: {message}"
+        );
+        assert_untouched(&folder);
+        refusals += 1;
+    }
+    let capped = numbers(&folder.read("s.csv"), 0);
+    folder.printed(fit);
+    assert!(refusals > 0);
+    assert_close(capped.as_slice(), numbers(&folder.read("s.csv"), 0).as_slice(), 1e-9);
+}

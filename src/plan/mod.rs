@@ -1,5 +1,13 @@
 //! Which route a job takes and where it runs. Everything here is a pure function.
 
+mod gpu;
+mod search;
+
+pub use gpu::GpuSpeed;
+pub(crate) use gpu::gpu_wins;
+use search::dense_vectors;
+pub(crate) use search::{Search, SparseSquare};
+
 use crate::{
     Error, Keep, Precision, Result, Route,
     data::{Arithmetic, Kind, Shape},
@@ -42,11 +50,7 @@ pub(crate) fn check_fit(columns: usize, sample: Sample, options: &Options) -> Re
 pub(crate) struct Plan {
     pub route: Route,
     pub work: Work,
-    /// The vectors that the matrix-free route multiplies at once.
-    pub block: usize,
-    /// The most that it may multiply: as many as cost what the square matrix would, where that is
-    /// there to fall back on.
-    pub budget: usize,
+    pub search: Search,
 }
 
 /// Plans the fit of a dense matrix, or of a sparse one with this many `stored` values.
@@ -60,34 +64,24 @@ pub(crate) fn fit(
 ) -> Result<Plan> {
     check_fit(shape.columns, sample, options)?;
     let order = shape.rows.min(shape.columns);
-    // What a vector costs, beside one row of the square matrix. Sparse work is scattered and slow.
-    let (block, vector_cost) = match stored {
-        None => (32, 6.0),
-        Some(stored) => (16, 20.0 * (stored + 4 * (shape.rows + shape.columns)) as f64 / values(shape)),
-    };
-    let budget = if order > MAX_ORDER { 1 << 15 } else { (order as f64 / vector_cost) as usize };
-    let is_cheaper = |count| order > MAX_ORDER || 2 * vectors_to_converge(count) < budget;
+    let count = expected_count(shape, options.keep);
+    let search = stored.map_or(Search::dense(shape, count), |stored| Search::sparse(shape, stored, count));
     let is_matrix_free = match options.keep {
         _ if options.whole_spectrum => false,
-        Keep::Count(count) => count <= MOST_MATRIX_FREE && is_cheaper(count),
+        Keep::Count(count) => count <= MOST_MATRIX_FREE && (order > MAX_ORDER || search.is_promising),
         Keep::Variance(_) => order > MAX_ORDER,
         _ => false,
     };
     let route = if is_matrix_free { Route::MatrixFree } else { square_route(shape)? };
     let work = Work::fit(shape, kind, route, options);
-    let work = if with_scores { work.then_project(shape, expected_count(shape, options.keep)) } else { work };
-    Ok(Plan { route, work, block, budget })
+    let work = if with_scores { work.then_project(shape, count) } else { work };
+    Ok(Plan { route, work, search })
 }
 
 /// The route through the smaller square matrix.
 pub(crate) fn square_route(shape: Shape) -> Result<Route> {
     check_order(shape.rows.min(shape.columns))?;
     Ok(if shape.rows < shape.columns { Route::Gram } else { Route::Covariance })
-}
-
-/// About how many vectors the matrix-free route multiplies, if the spectrum is not flat.
-fn vectors_to_converge(count: usize) -> usize {
-    256 + 4 * count
 }
 
 /// The arithmetic of the first attempt.
@@ -127,7 +121,7 @@ impl Work {
         let (passes, flops_a_value) = match route {
             Route::Covariance => (1, shape.columns),
             Route::Gram => (3, shape.rows + 2 * count),
-            Route::MatrixFree => (vectors_to_converge(count) / 16, 4 * vectors_to_converge(count)),
+            Route::MatrixFree => (dense_vectors(count) / 16, 4 * dense_vectors(count)),
         };
         Self {
             passes,
@@ -165,63 +159,6 @@ fn expected_count(shape: Shape, keep: Keep) -> usize {
     }
 }
 
-/// A GPU, as the cost model sees it. Rates are a second, and `flops` is for f32.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct GpuSpeed {
-    /// Seconds to make the device and compile the kernels.
-    pub start_up: f64,
-    /// Seconds for the smallest job.
-    pub latency: f64,
-    /// Bytes from the host to the device.
-    pub upload: f64,
-    /// Bytes from the device to the host.
-    pub readback: f64,
-    /// Floating-point operations of the covariance kernel.
-    pub flops: f64,
-    /// The bytes of data that stay on the device from one pass to the next.
-    pub memory: f64,
-    /// How many times slower f64 is, if the GPU has it.
-    pub f64_slowdown: Option<f64>,
-}
-
-impl GpuSpeed {
-    /// Cautious assumptions, not measurements. The `sweep` benchmark prints a machine's own.
-    pub(crate) const DISCRETE: Self = Self {
-        start_up: 0.5,
-        latency: 2e-3,
-        upload: 8e9,
-        readback: 6e9,
-        flops: 6e12,
-        memory: 4e9,
-        f64_slowdown: Some(32.0),
-    };
-    pub(crate) const INTEGRATED: Self = Self { start_up: 0.3, flops: 8e11, memory: 2e9, ..Self::DISCRETE };
-}
-
-/// One core with AVX2, and the memory that all cores share.
-const CORE_FLOPS: f64 = 4e10;
-const CORE_BANDWIDTH: f64 = 1e10;
-const MEMORY_BANDWIDTH: f64 = 6e10;
-
-/// Whether `gpu` is expected to finish host data before `cores` cores would.
-pub(crate) fn gpu_wins(work: Work, gpu: GpuSpeed, is_started: bool, cores: usize) -> bool {
-    let (cpu_slowdown, gpu_slowdown) = match work.arithmetic {
-        Arithmetic::F32 => (1.0, 1.0),
-        Arithmetic::F64 => (2.0, gpu.f64_slowdown.unwrap_or(f64::INFINITY)),
-    };
-    let cores = cores as f64;
-    let traffic = work.input_bytes * work.passes as f64 + work.output_bytes;
-    let on_cpu = work.flops * cpu_slowdown / (cores * CORE_FLOPS)
-        + traffic / (cores * CORE_BANDWIDTH).min(MEMORY_BANDWIDTH);
-    let uploaded = work.input_bytes + (work.input_bytes - gpu.memory).max(0.0) * (work.passes - 1) as f64;
-    let on_gpu = if is_started { 0.0 } else { gpu.start_up }
-        + gpu.latency
-        + uploaded / gpu.upload
-        + work.output_bytes / gpu.readback
-        + work.flops * gpu_slowdown / gpu.flops;
-    on_gpu < on_cpu
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -238,11 +175,6 @@ mod tests {
         .route)
     }
 
-    fn wins(rows: usize, columns: usize, kind: Kind, gpu: GpuSpeed, is_started: bool) -> bool {
-        let (shape, options) = (Shape { rows, columns }, Options::new(Keep::Count(2)));
-        gpu_wins(Work::fit(shape, kind, Route::Covariance, &options), gpu, is_started, 8)
-    }
-
     #[test]
     fn the_route_follows_the_shape() {
         assert_eq!(route_of(1_000_000, 128, Keep::Count(16)), Ok(Route::Covariance));
@@ -256,25 +188,5 @@ mod tests {
     fn a_job_past_the_limit_is_refused() {
         assert_eq!(route_of(50_000, 20_000, Keep::All), Err(Error::TooLarge { order: 20_000 }));
         assert_eq!(route_of(50_000, 20_000, Keep::Count(5_000)), Err(Error::TooLarge { order: 20_000 }));
-    }
-
-    #[test]
-    fn small_and_memory_bound_jobs_stay_on_the_cpu() {
-        assert!(!wins(178, 13, Kind::F32, GpuSpeed::DISCRETE, true));
-        assert!(!wins(40_000_000, 16, Kind::F32, GpuSpeed::DISCRETE, true));
-    }
-
-    #[test]
-    fn start_up_counts_until_it_is_paid() {
-        assert!(!wins(20_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, false));
-        assert!(wins(20_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, true));
-        assert!(wins(200_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, false));
-    }
-
-    #[test]
-    fn f64_never_goes_to_a_gpu_without_it() {
-        let gpu = GpuSpeed { f64_slowdown: Some(2.0), ..GpuSpeed::DISCRETE };
-        assert!(wins(200_000, 2_048, Kind::F64, gpu, true));
-        assert!(!wins(200_000, 2_048, Kind::F64, GpuSpeed { f64_slowdown: None, ..gpu }, true));
     }
 }

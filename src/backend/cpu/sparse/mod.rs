@@ -1,0 +1,157 @@
+//! The operations whose cost can follow the stored values alone, in f64.
+
+mod centred;
+mod column_stats;
+mod product;
+mod square;
+
+use centred::Centred;
+use faer::{Mat, MatRef};
+use product::{BAND, Row, as_band, product, rows_of};
+use square::Square;
+
+use super::Cpu;
+use crate::{
+    Result,
+    backend::{AffineMap, Engine, Operator},
+    data::{Arithmetic, Compressed, Destination, steps, total_weight},
+    memory::zero_mat,
+    moments::{ColumnStats, Moments},
+    plan::SparseSquare,
+    standardizer::Standardizer,
+};
+
+/// With less of its weight on zeros, a column's mean can be over ten times its spread.
+const LEAST_SHARE_OF_ZEROS: f64 = 0.01;
+
+pub(crate) struct SparseCpu<'a> {
+    stored: &'a Compressed<'a>,
+    /// For what needs every cell anyway: it expands a panel at a time.
+    dense: Cpu<'a>,
+}
+
+impl<'a> SparseCpu<'a> {
+    pub fn new(stored: &'a Compressed<'a>, dense: Cpu<'a>) -> Self {
+        Self { stored, dense: Cpu { arithmetic: Arithmetic::F64, ..dense } }
+    }
+
+    fn centred(&self, standardizers: &[Standardizer]) -> Result<Centred<'a>> {
+        Centred::new(*self.stored, |column| standardizers[column].mean)
+    }
+
+    /// Whether a square matrix of this order comes sooner from the stored values, and as exactly.
+    /// Its implicit centring loses twice the digits that a product's does.
+    fn suits_square(&self, order: usize) -> bool {
+        let (shape, weights) = (self.stored.shape(), self.dense.weights);
+        let cost = SparseSquare::new(shape, self.stored.stored(), order);
+        if cost.by_stored_values >= cost.by_panels {
+            return false;
+        }
+        let mut stored = vec![(0, 0.0); shape.columns];
+        self.stored.for_each(|row, column, _| {
+            let (count, weight) = stored[column];
+            stored[column] = (count + 1, weight + weights.map_or(1.0, |weights| weights[row]));
+        });
+        let most = (1.0 - LEAST_SHARE_OF_ZEROS) * weights.map_or(shape.rows as f64, total_weight);
+        stored.into_iter().all(|(count, weight)| count == shape.rows || weight <= most)
+    }
+
+    fn count_pass(&self) -> Result<()> {
+        self.dense.monitor.advance(self.stored.lines.rows * self.stored.lines.columns)
+    }
+}
+
+impl Engine for SparseCpu<'_> {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::F64
+    }
+
+    fn column_stats(&self) -> Result<ColumnStats> {
+        let stats = column_stats::column_stats(self.stored, self.dense.weights);
+        self.count_pass().map(|()| stats)
+    }
+
+    fn moments(&self) -> Result<Moments> {
+        if !self.suits_square(self.stored.shape().columns) {
+            return self.dense.moments();
+        }
+        let summary = column_stats::column_stats(self.stored, self.dense.weights).summary;
+        let centred = Centred::new(*self.stored, |column| summary.columns[column].mean)?;
+        let comoments = Square::covariance(centred, self.dense.weights)?.triangle(self.dense.monitor)?;
+        Ok(Moments { summary, comoments })
+    }
+
+    fn gram(&self, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
+        if !self.suits_square(self.stored.shape().rows) {
+            return self.dense.gram(standardizers);
+        }
+        Square::gram(self.centred(standardizers)?, standardizers)?.triangle(self.dense.monitor)
+    }
+
+    fn standardize(&self, standardizers: &[Standardizer], output: Destination<'_>) -> Result<()> {
+        self.dense.standardize(standardizers, output)
+    }
+
+    fn project(&self, map: &AffineMap, output: Destination<'_>) -> Result<()> {
+        let centred = self.centred(&map.standardizers)?;
+        output.on_host(|mut output| {
+            for band in steps(0..map.bias.len(), BAND) {
+                let operand = rows_of(map.weights.get(.., band.clone()), |j| map.standardizers[j].gain)?;
+                let mut bias = Row::padded(map.bias[band.clone()].iter().copied());
+                bias.add(-1.0, &Row::sum(&operand, |j| centred.implicit[j]));
+                let mut rows = product(&centred.stored(), &operand)?;
+                rows.iter_mut().for_each(|row| row.add(1.0, &bias));
+                output.part(0..rows.len(), band.clone()).fill_from(as_band(&rows, band.len()))?;
+                self.dense.monitor.check()?;
+            }
+            self.count_pass()
+        })
+    }
+
+    fn project_transposed(
+        &self,
+        standardizers: &[Standardizer],
+        weights: MatRef<'_, f64>,
+    ) -> Result<Mat<f64>> {
+        let centred = self.centred(standardizers)?;
+        let mut output = zero_mat(standardizers.len(), weights.ncols())?;
+        for band in steps(0..weights.ncols(), BAND) {
+            let operand = rows_of(weights.get(.., band.clone()), |_| 1.0)?;
+            let total = Row::sum(&operand, |_| 1.0);
+            let mut rows = product(&centred.stored().transposed(), &operand)?;
+            for ((row, mean), standardizer) in rows.iter_mut().zip(&centred.implicit).zip(standardizers) {
+                row.add(-mean, &total);
+                *row = row.scaled(standardizer.gain);
+            }
+            output.get_mut(.., band.clone()).copy_from(as_band(&rows, band.len()));
+            self.dense.monitor.check()?;
+        }
+        self.count_pass().map(|()| output)
+    }
+
+    /// The smaller of the two, so that the solver's vectors are short and stay in the cache.
+    fn operator<'s>(
+        &'s self,
+        standardizers: &'s [Standardizer],
+        weights: Option<&'s [f64]>,
+        _: usize,
+    ) -> Result<Operator<'s>> {
+        let (shape, centred) = (self.stored.shape(), self.centred(standardizers)?);
+        let (square, factors, gram_diagonal): (_, Vec<f64>, _) = if shape.rows < shape.columns {
+            let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+            let square = Square::gram(centred, standardizers)?;
+            let diagonal =
+                square.diagonal().iter().enumerate().map(|(row, entry)| entry * weight(row)).collect();
+            (square, (0..shape.rows).map(|row| weight(row).sqrt()).collect(), Some(diagonal))
+        } else {
+            (
+                Square::covariance(centred, weights)?,
+                standardizers.iter().map(|column| column.gain).collect(),
+                None,
+            )
+        };
+        let multiply =
+            Box::new(move |vectors: MatRef<'_, f64>| square.times(&factors, vectors, self.dense.monitor));
+        Ok(Operator { multiply, gram_diagonal })
+    }
+}

@@ -1,0 +1,61 @@
+//! How the matrix-free route searches, and when a square matrix would be cheaper.
+
+use super::{MAX_ORDER, values};
+use crate::data::Shape;
+
+/// The budget where there is no square matrix to fall back on.
+const MOST_VECTORS: usize = 1 << 15;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Search {
+    /// The vectors that are multiplied at once.
+    pub block: usize,
+    /// Convergence is checked this often, and before each restart.
+    pub steps_a_check: usize,
+    /// The most vectors to multiply: as many as cost what the square matrix would.
+    pub budget: usize,
+    /// Whether that should be enough, if the spectrum is not flat.
+    pub is_promising: bool,
+}
+
+impl Search {
+    pub(super) fn dense(shape: Shape, count: usize) -> Self {
+        // A vector costs as much as six rows of the square matrix.
+        let order = shape.rows.min(shape.columns);
+        let budget = if order > MAX_ORDER { MOST_VECTORS } else { order / 6 };
+        Self { block: 32, steps_a_check: 1, budget, is_promising: 2 * dense_vectors(count) < budget }
+    }
+
+    /// Products are cheap beside the solver's own work, so it takes small blocks and checks seldom.
+    pub(super) fn sparse(shape: Shape, stored: usize, count: usize) -> Self {
+        let (order, lines) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
+        let square = SparseSquare::new(shape, stored, order);
+        let to_solve = square.by_stored_values.min(square.by_panels) + 13.0 * (order as f64).powi(2);
+        let a_vector = 0.17 * stored as f64 + 0.5 * lines as f64 + order as f64 * (20.0 + count as f64);
+        let budget = if order > MAX_ORDER { MOST_VECTORS } else { (to_solve / a_vector) as usize };
+        let block = if stored < 1 << 16 { 4 } else { 8 };
+        Self { block, steps_a_check: usize::MAX, budget, is_promising: 64 + 8 * count < budget }
+    }
+}
+
+/// About how many vectors a search of dense data multiplies, if the spectrum is not flat.
+pub(super) fn dense_vectors(count: usize) -> usize {
+    256 + 4 * count
+}
+
+/// The two ways from sparse data to a square matrix. These times, and those of a sparse search, are
+/// nanoseconds on two cores with AVX-512. Only their ratios matter.
+pub(crate) struct SparseSquare {
+    pub by_stored_values: f64,
+    pub by_panels: f64,
+}
+
+impl SparseSquare {
+    pub fn new(shape: Shape, stored: usize, order: usize) -> Self {
+        let (stored, order) = (stored as f64, order as f64);
+        Self {
+            by_stored_values: stored * (35.0 + 1.4 * order * stored / values(shape)) + order * order,
+            by_panels: values(shape) * (0.15 + 0.0045 * order) + 2.0 * stored,
+        }
+    }
+}
