@@ -271,6 +271,7 @@ def sparse_input(bench: Bench) -> Iterator[Race]:
     for job, x, keep in [
         (f"CSR, {label}", groups, k),
         (f"CSC, {label}", groups.tocsc(), k),
+        (f"wide CSR, the transpose of {label}", groups.T.tocsr(), k),
         (f"CSR of pure noise, {label}", noise, k),
         ("CSR of 5% of the values", narrow, None),
     ]:

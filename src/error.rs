@@ -75,6 +75,9 @@ pub enum Error {
     #[error("this is no covariance matrix: {0}")]
     BadCovariance(String),
 
+    #[error("`em` needs fewer components than all, which leave nothing to tell a hole's value by")]
+    EmWithAllComponents,
+
     #[error("not supported: {0}")]
     Unsupported(&'static str),
 

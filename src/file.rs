@@ -7,7 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use safetensors::{
+    Dtype, SafeTensors,
+    tensor::{Metadata, TensorInfo, TensorView},
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
@@ -18,9 +21,15 @@ const VERSION: u64 = 1;
 const KEY: &str = "wgpca";
 
 #[derive(Serialize, Deserialize)]
-struct Envelope<H> {
+struct Label {
     kind: String,
     version: u64,
+}
+
+#[derive(Serialize)]
+struct Labelled<H> {
+    #[serde(flatten)]
+    label: Label,
     #[serde(flatten)]
     header: H,
 }
@@ -35,7 +44,8 @@ pub(crate) fn vector(name: &'static str, values: impl IntoIterator<Item = f64>) 
 
 pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor>) -> Result<Vec<u8>> {
     let header =
-        serde_json::to_string(&Envelope { kind: kind.into(), version: VERSION, header }).map_err(bad)?;
+        serde_json::to_string(&Labelled { label: Label { kind: kind.into(), version: VERSION }, header })
+            .map_err(bad)?;
     tensors
         .iter_mut()
         .flat_map(|tensor| &mut tensor.2)
@@ -48,10 +58,14 @@ pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor
     safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(bad)
 }
 
-pub(crate) struct Tensors<'a>(SafeTensors<'a>);
+pub(crate) struct Tensors<'a> {
+    metadata: Metadata,
+    data: &'a [u8],
+}
 
 pub(crate) fn decode<'a, H: DeserializeOwned>(kind: &str, bytes: &'a [u8]) -> Result<(H, Tensors<'a>)> {
-    let (_, metadata) = SafeTensors::read_metadata(bytes)
+    // This also checks that the tensors fill the rest of the file exactly.
+    let (len, metadata) = SafeTensors::read_metadata(bytes)
         .map_err(|error| bad(format!("it is cut short, or not safetensors ({error})")))?;
     let json = metadata
         .metadata()
@@ -59,40 +73,40 @@ pub(crate) fn decode<'a, H: DeserializeOwned>(kind: &str, bytes: &'a [u8]) -> Re
         .and_then(|entries| entries.get(KEY))
         .ok_or_else(|| bad("wgpca did not write it"))?;
     // A newer header may not parse, so its version is read first.
-    let envelope: Envelope<HashMap<String, serde::de::IgnoredAny>> =
-        serde_json::from_str(json).map_err(bad)?;
-    if envelope.version > VERSION {
-        return Err(Error::NewerFile { found: envelope.version, known: VERSION });
+    let Label { kind: found, version } = serde_json::from_str(json).map_err(bad)?;
+    if version > VERSION {
+        return Err(Error::NewerFile { found: version, known: VERSION });
     }
-    require(envelope.version > 0, "its version is 0")?;
-    require(envelope.kind == kind, &format!("it holds a {}, not a {kind}", envelope.kind))?;
-    let envelope: Envelope<H> = serde_json::from_str(json).map_err(bad)?;
-    Ok((envelope.header, Tensors(SafeTensors::deserialize(bytes).map_err(bad)?)))
+    require(version > 0, "its version is 0")?;
+    require(found == kind, format_args!("it holds a {found}, not a {kind}"))?;
+    let header = serde_json::from_str(json).map_err(bad)?;
+    Ok((header, Tensors { metadata, data: &bytes[size_of::<u64>() + len..] }))
 }
 
 impl Tensors<'_> {
+    fn info(&self, name: &str) -> Result<&TensorInfo> {
+        self.metadata.info(name).ok_or_else(|| bad(format!("it lacks `{name}`")))
+    }
+
     pub fn shape<const RANK: usize>(&self, name: &str) -> Result<[usize; RANK]> {
-        self.0
-            .tensor(name)
-            .map_err(bad)?
-            .shape()
+        self.info(name)?.shape[..]
             .try_into()
             .map_err(|_| bad(format!("`{name}` must have {RANK} dimensions")))
     }
 
     /// The values of a tensor, which must have this shape and be finite.
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<Vec<f64>> {
-        let tensor = self.0.tensor(name).map_err(bad)?;
+        let TensorInfo { dtype, shape: found, data_offsets: (start, end) } = self.info(name)?;
         require(
-            tensor.dtype() == Dtype::F64 && tensor.shape() == shape,
-            &format!("`{name}` must be F64 with the shape {shape:?}"),
+            *dtype == Dtype::F64 && found == shape,
+            format_args!("`{name}` must be F64 with the shape {shape:?}"),
         )?;
-        check_room(shape.iter().product())?;
-        let values: Vec<f64> =
-            tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect();
+        let words = self.data[*start..*end].as_chunks().0;
+        check_room(words.len())?;
+        let values: Vec<f64> = words.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect();
         require(
-            values.iter().all(|value| value.is_finite()),
-            &format!("`{name}` holds a NaN or an infinity"),
+            values.iter().fold(true, |all, value| all & value.is_finite()),
+            format_args!("`{name}` holds a NaN or an infinity"),
         )?;
         Ok(values)
     }
@@ -102,7 +116,7 @@ pub(crate) fn bad(why: impl ToString) -> Error {
     Error::BadFile(why.to_string())
 }
 
-pub(crate) fn require(holds: bool, otherwise: &str) -> Result<()> {
+pub(crate) fn require(holds: bool, otherwise: impl ToString) -> Result<()> {
     if holds { Ok(()) } else { Err(bad(otherwise)) }
 }
 

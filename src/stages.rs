@@ -92,10 +92,10 @@ impl Pca {
         Job::start(data, options, work)
     }
 
-    /// Fits from the d×d `covariance` (over n − 1) and the column means of `n_samples` rows.
+    /// Fits from the d×d `covariance` (over n − 1) and the column means of `n_rows` rows.
     /// [`Pca::scaling`] applies as it would to the rows.
-    pub fn fit_covariance(&self, covariance: &DMatrix<f64>, mean: &[f64], n_samples: u64) -> Result<Model> {
-        let (sample, options) = (Sample::unweighted(n_samples), &self.options);
+    pub fn fit_covariance(&self, covariance: &DMatrix<f64>, mean: &[f64], n_rows: u64) -> Result<Model> {
+        let (sample, options) = (Sample::unweighted(n_rows), &self.options);
         plan::check_order(covariance.ncols())?;
         check_len("rows of the covariance matrix", covariance.ncols(), covariance.nrows())?;
         check_len("means", covariance.ncols(), mean.len())?;

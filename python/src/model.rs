@@ -277,11 +277,11 @@ impl Model {
         self.column_table(py, wgpca::Model::correlations)
     }
 
-    fn variable_cos2<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        self.column_table(py, wgpca::Model::variable_cos2)
+    fn feature_cos2<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.column_table(py, wgpca::Model::feature_cos2)
     }
 
-    fn variable_contributions<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        self.column_table(py, wgpca::Model::variable_contributions)
+    fn feature_contributions<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        self.column_table(py, wgpca::Model::feature_contributions)
     }
 }

@@ -254,8 +254,8 @@ def test_reading_the_components(x):
     scores = pca.transform(x)
     correlations = np.corrcoef(x.T, scores.T)[:12, 12:]
     assert_close(pca.correlations(), correlations)
-    assert_close(pca.variable_cos2(), correlations**2)
-    assert_close(pca.variable_contributions(), 100 * pca.components_.T**2)
+    assert_close(pca.feature_cos2(), correlations**2)
+    assert_close(pca.feature_contributions(), 100 * pca.components_.T**2)
     assert_close(pca.row_cos2(x), scores**2 / (((x - pca.mean_) / pca.scale_) ** 2).sum(1)[:, None])
     assert_close(pca.row_contributions(x), 100 * scores**2 / (scores**2).sum(0))
     assert_close(pca.spectrum_, PCA(scaling="standardize").fit(x).explained_variance_)

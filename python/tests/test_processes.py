@@ -190,8 +190,8 @@ def test_running_out_of_memory_raises_memory_error():
             lambda: wide.components_,
             lambda: wide.loadings_,
             wide.correlations,
-            wide.variable_cos2,
-            wide.variable_contributions,
+            wide.feature_cos2,
+            wide.feature_contributions,
             lambda: plot.scree(wide.set_params(whiten=True)),
             lambda: PCA(2).fit_covariance(covariance, covariance[0], 2_000),
         ):

@@ -78,7 +78,7 @@ class Analysis(FittedEstimator):
         return T2AndQ(*self._model().calibrated_limits(self._new_rows(normal), confidence))
 
     def alarm_contributions(self, X: Data) -> T2AndQ:
-        """n×d twice: what each variable adds to each row's T² and Q."""
+        """n×d twice: what each feature adds to each row's T² and Q."""
         return T2AndQ(*self._model().alarm_contributions(self._new_rows(X)))
 
     def reconstruct(self, X: Data) -> Reconstruction:
@@ -87,16 +87,16 @@ class Analysis(FittedEstimator):
         return Reconstruction(*self._model().reconstruct(x, self._require_fitted().dtype_for(x)))
 
     def correlations(self) -> Array:
-        """d×k: the correlation of each variable with each component."""
+        """d×k: the correlation of each feature with each component."""
         return self._model().correlations()
 
-    def variable_cos2(self) -> Array:
-        """d×k: the share of each variable's variance that each component explains."""
-        return self._model().variable_cos2()
+    def feature_cos2(self) -> Array:
+        """d×k: the share of each feature's variance that each component explains."""
+        return self._model().feature_cos2()
 
-    def variable_contributions(self) -> Array:
-        """d×k: the percentage of each component that each variable makes up."""
-        return self._model().variable_contributions()
+    def feature_contributions(self) -> Array:
+        """d×k: the percentage of each component that each feature makes up."""
+        return self._model().feature_contributions()
 
     def row_cos2(self, X: Data) -> Array:
         """n×k: each component's share of each row's squared distance from the mean."""

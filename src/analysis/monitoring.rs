@@ -14,14 +14,14 @@ pub struct RowStatistics {
     pub q_residuals: Vec<f64>,
 }
 
-/// n×d: what each variable adds to a row's statistic. A row sums to that statistic.
+/// n×d: what each feature adds to a row's statistic. A row sums to that statistic.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Contributions {
-    /// zⱼ·Σ wⱼ·score/variance, over the components. It is negative for a variable that pulls the
+    /// zⱼ·Σ wⱼ·score/variance, over the components. It is negative for a feature that pulls the
     /// row back toward the mean.
     pub hotelling_t2: DMatrix<f64>,
-    /// The variable's squared residual.
+    /// The feature's squared residual.
     pub q_residuals: DMatrix<f64>,
 }
 
@@ -35,7 +35,7 @@ impl Model {
         Ok(RowStatistics { hotelling_t2: t2.to_vec(), q_residuals: q.to_vec() })
     }
 
-    /// Which variables are behind each row's T² and Q. The results are as large as `x`, so pass
+    /// Which features are behind each row's T² and Q. The results are as large as `x`, so pass
     /// just the rows that raised an alarm.
     pub fn alarm_contributions(&self, x: &impl Input) -> Result<Contributions> {
         let (d, variances) = (self.n_features(), self.explained_variance());

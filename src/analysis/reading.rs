@@ -5,20 +5,20 @@ use nalgebra::DMatrix;
 use crate::{Input, Model, Result, standardizer::reciprocal};
 
 impl Model {
-    /// d×k: the correlation of each variable with each component, or 0 for a constant variable.
+    /// d×k: the correlation of each feature with each component, or 0 for a constant feature.
     pub fn correlations(&self) -> DMatrix<f64> {
         self.loadings().map_with_location(|j, _, loading| {
             (loading * reciprocal(self.features()[j].variance.sqrt())).clamp(-1.0, 1.0)
         })
     }
 
-    /// d×k: the share of each variable's variance that each component explains.
-    pub fn variable_cos2(&self) -> DMatrix<f64> {
+    /// d×k: the share of each feature's variance that each component explains.
+    pub fn feature_cos2(&self) -> DMatrix<f64> {
         self.correlations().map(|correlation| correlation * correlation)
     }
 
-    /// d×k: the percentage of each component that each variable makes up.
-    pub fn variable_contributions(&self) -> DMatrix<f64> {
+    /// d×k: the percentage of each component that each feature makes up.
+    pub fn feature_contributions(&self) -> DMatrix<f64> {
         self.components().transpose().map(|weight| 100.0 * weight * weight)
     }
 

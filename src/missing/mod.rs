@@ -121,10 +121,7 @@ pub(crate) fn iterate<E: From<Error>>(
 ) -> Result<Model, E> {
     let keep = model.options.keep;
     if keep == Keep::All {
-        return Err(Error::Unsupported(
-            "`em` with all the components, which leaves nothing to tell a hole's value by",
-        )
-        .into());
+        return Err(Error::EmWithAllComponents.into());
     }
     let mut options =
         Options { whole_spectrum: model.options.whole_spectrum || keep.is_rule(), ..model.options.clone() };

@@ -13,7 +13,7 @@ const ROUNDING_OF_A_TOTAL: f64 = 1e-13;
 
 impl Model {
     /// The rows that counted in the fit: not those dropped, or of weight 0.
-    pub fn n_samples(&self) -> u64 {
+    pub fn n_rows(&self) -> u64 {
         self.fitted.sample.rows
     }
 

@@ -29,7 +29,7 @@ struct Header {
     backend: Backend,
     precision: Precision,
     feature_names: Option<Vec<String>>,
-    n_samples: u64,
+    n_rows: u64,
     first_faint: Option<usize>,
     has_faint_noise: bool,
     route: Route,
@@ -62,7 +62,7 @@ impl Model {
             backend: options.backend,
             precision: options.precision,
             feature_names: self.feature_names().map(Vec::from),
-            n_samples: sample.rows,
+            n_rows: sample.rows,
             first_faint: self.fitted.first_faint,
             has_faint_noise: self.fitted.has_faint_noise,
             route: self.route(),
@@ -88,7 +88,7 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (header, tensors) = file::decode::<Header>(KIND, bytes)?;
         let ([k, d], [known]) = (tensors.shape("components")?, tensors.shape("variances")?);
-        let sample = Sample { rows: header.n_samples, weight: tensors.get("total_weight", &[1])?[0] };
+        let sample = Sample { rows: header.n_rows, weight: tensors.get("total_weight", &[1])?[0] };
         require(sample.rows >= 2 && sample.weight > 1.0, "it was fitted on too little data")?;
         require(
             1 <= k && k <= known && known <= sample.size(d),

@@ -19,7 +19,7 @@ const KIND: &str = "stream";
 #[derive(Serialize, Deserialize)]
 struct Header {
     n_features: usize,
-    n_samples: u64,
+    n_rows: u64,
     arithmetic: Arithmetic,
     columns_with_holes: Vec<usize>,
     gpu: Option<String>,
@@ -36,7 +36,7 @@ impl Stream {
         self.settle()?;
         let empty = Header {
             n_features: self.columns,
-            n_samples: 0,
+            n_rows: 0,
             arithmetic: Arithmetic::F64,
             columns_with_holes: Vec::new(),
             gpu: if let Place::Gpu { device } = &self.place { Some(device.clone()) } else { None },
@@ -46,18 +46,16 @@ impl Stream {
             return file::encode(KIND, empty, Vec::new());
         };
         let header = Header {
-            n_samples: *rows,
+            n_rows: *rows,
             arithmetic: *arithmetic,
             columns_with_holes: fills.iter().map(|fill| fill.0).collect(),
             ..empty
         };
         let columns = || summary.columns.iter();
-        check_room(comoments.nrows().pow(2))?;
+        check_room(comoments.nrows().pow(2) / 2)?;
+        let triangle: Vec<&[f64]> = (0..comoments.ncols()).map(|j| &comoments.col_as_slice(j)[j..]).collect();
         let tensors = vec![
-            vector(
-                "comoments",
-                (0..summary.columns.len()).flat_map(|j| comoments.col_as_slice(j)[j..].iter().copied()),
-            ),
+            vector("comoments", triangle.concat()),
             vector("mean", columns().map(|column| column.mean.anchor)),
             vector("mean_offset", columns().map(|column| column.mean.offset)),
             vector("min", columns().map(|column| column.min)),
@@ -82,7 +80,7 @@ impl Pca {
         if let Some(device) = header.gpu.clone() {
             stream.place = Place::Gpu { device };
         }
-        if header.n_samples > 0 {
+        if header.n_rows > 0 {
             let partial = read_partial(header, &tensors)?;
             stream.check_allowed(&partial)?;
             stream.total = Some(partial);
@@ -92,7 +90,7 @@ impl Pca {
 }
 
 fn read_partial(
-    Header { n_features, n_samples, arithmetic, columns_with_holes: holed, .. }: Header,
+    Header { n_features, n_rows, arithmetic, columns_with_holes: holed, .. }: Header,
     tensors: &Tensors<'_>,
 ) -> Result<Partial> {
     require(
@@ -130,7 +128,7 @@ fn read_partial(
     Ok(Partial {
         moments: Moments { summary: Summary { weight, columns }, comoments },
         fills: holed.into_iter().zip(fills).collect(),
-        rows: n_samples,
+        rows: n_rows,
         arithmetic,
     })
 }

@@ -35,7 +35,7 @@ const MERGES_A_SUBTOTAL: usize = 256;
 /// let mut stream = wgpca::Pca::new(1).stream(2)?;
 /// stream.push(&dmatrix![2.0, 11.0; 10.0, 5.0_f32])?;
 /// stream.push(&dmatrix![-10.0, -5.0; -2.0, -11.0_f32])?;
-/// assert_eq!(stream.finish()?.n_samples(), 4);
+/// assert_eq!(stream.finish()?.n_rows(), 4);
 /// # Ok::<(), wgpca::Error>(())
 /// ```
 #[derive(Debug)]
@@ -53,8 +53,8 @@ pub struct Stream {
 }
 
 impl Pca {
-    /// Starts a fit of rows with this many `columns`: at most 16,384, or half that under
-    /// [`Missing::Mean`]. It reads each row once, so it refuses [`Missing::Em`], and cannot redo f32
+    /// Starts a fit of rows with this many `columns`: at most [`Stream::most_columns`].
+    /// It reads each row once, so it refuses [`Missing::Em`], and cannot redo f32
     /// products in f64: see [`Model::unresolved`], and [`Pca::fit_batches`], which does both.
     pub fn stream(&self, columns: usize) -> Result<Stream> {
         if self.options.missing == Missing::Em {
@@ -103,14 +103,20 @@ impl Pca {
     }
 }
 
+/// A column whose holes are filled has a companion.
+fn moments_a_column(missing: Missing) -> usize {
+    if matches!(missing, Missing::Mean | Missing::Em) { 2 } else { 1 }
+}
+
 impl Stream {
+    /// The widest rows that a stream takes: 16,384 columns, or half that if it fills holes.
+    pub fn most_columns(missing: Missing) -> usize {
+        plan::MAX_ORDER / moments_a_column(missing)
+    }
+
     fn new(options: Options, columns: usize, filler: Option<Model>) -> Result<Self> {
         options.check(columns)?;
-        plan::check_order(if matches!(options.missing, Missing::Mean | Missing::Em) {
-            columns.saturating_mul(2)
-        } else {
-            columns
-        })?;
+        plan::check_order(columns.saturating_mul(moments_a_column(options.missing)))?;
         options.keep.check(columns)?;
         Ok(Self {
             options,

@@ -114,8 +114,8 @@ fn truncating(machine: &Machine) {
 fn reading_the_components(machine: &Machine) {
     let (model, x) = wine(machine);
     assert_close(first_row(model.correlations()), [0.31309335, 0.76425725, -0.24938327], 1e-5);
-    assert_close(first_row(model.variable_cos2()), [0.09802745, 0.58408915, 0.06219202], 1e-5);
-    assert_close(first_row(model.variable_contributions()), [2.0830974, 23.391882, 4.3007553], 1e-3);
+    assert_close(first_row(model.feature_cos2()), [0.09802745, 0.58408915, 0.06219202], 1e-5);
+    assert_close(first_row(model.feature_contributions()), [2.0830974, 23.391882, 4.3007553], 1e-3);
     assert_close(first_row(model.row_cos2(&x).unwrap()), [0.68740800, 0.13019670, 0.00171648], 1e-5);
     assert_close(first_row(model.row_contributions(&x).unwrap()), [1.3133110, 0.46878868, 0.01067185], 1e-5);
 

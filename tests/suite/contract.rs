@@ -21,7 +21,7 @@ pub fn assert_close(found: impl AsRef<[f64]>, expected: impl AsRef<[f64]>, toler
 /// The ratios, scales and means agree within `tolerance`, and the loadings within ten times that.
 #[track_caller]
 pub fn assert_same(found: &Model, expected: &Model, tolerance: f64) {
-    assert_eq!(found.n_samples(), expected.n_samples());
+    assert_eq!(found.n_rows(), expected.n_rows());
     assert_close(found.explained_variance_ratio(), expected.explained_variance_ratio(), tolerance);
     assert_close(
         flat(&found.loadings()),

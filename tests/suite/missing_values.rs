@@ -45,7 +45,7 @@ fn dropping_rows(machine: &Machine) {
         let (model, scores) = pca.fit_transform(&x).unwrap();
         contract.check_model(&model);
         contract.check_covariance(&pca.covariance(&x).unwrap());
-        assert_eq!(model.n_samples(), complete.len() as u64);
+        assert_eq!(model.n_rows(), complete.len() as u64);
         for scores in [scores, model.transform(&x).unwrap()] {
             contract.check_scores(&model, &scores.select_rows(&complete));
             for matrix in [model.inverse_transform(&scores).unwrap(), pca.standardize(&x).unwrap(), scores] {
@@ -127,7 +127,7 @@ fn em_recovers_low_rank_data(machine: &Machine) {
 fn em_settles_a_fraction(machine: &Machine) {
     let x = single(&with_holes(&(noise(300, 3, 7) * noise(3, 20, 8) + noise(300, 20, 9) * 0.05), 0.2));
     assert_eq!(machine.pca(Keep::Variance(0.95)).missing(Missing::Em).fit(&x).unwrap().n_components(), 3);
-    assert!(matches!(machine.pca(Keep::All).missing(Missing::Em).fit(&x), Err(Error::Unsupported(_))));
+    assert!(matches!(machine.pca(Keep::All).missing(Missing::Em).fit(&x), Err(Error::EmWithAllComponents)));
 }
 
 /// Ten cells barely determine ten scores, and least squares would fill in a magnesium of 46,528.

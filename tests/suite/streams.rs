@@ -44,7 +44,7 @@ fn check_batches<E: Value>(machine: &Machine, convert: impl Fn(f64) -> E) {
         push_in_random_batches(&mut stream, &x.rows_range(rows.clone()).into_owned(), 2).unwrap();
         let model = stream.finish().unwrap();
         Contract::new(&x.rows(0, rows.end).into_owned(), Scaling::Standardize).check_model(&model);
-        assert_eq!((model.n_samples(), model.backend()), (rows.end as u64, machine.backend));
+        assert_eq!((model.n_rows(), model.backend()), (rows.end as u64, machine.backend));
     }
 }
 
@@ -232,6 +232,6 @@ pub(crate) fn more_than_four_billion_rows(machine: &Machine) {
         (single(&repeated(&b(), 1 << 22).add_scalar(1e5)), machine.centred(2).stream(2).unwrap());
     (0..1_025).for_each(|_| stream.push(&batch).unwrap());
     let model = stream.finish().unwrap();
-    assert_eq!(model.n_samples(), (1 << 32) + (1 << 22));
+    assert_eq!(model.n_rows(), (1 << 32) + (1 << 22));
     assert_is_b(&model, 1_025 << 22);
 }

@@ -99,7 +99,7 @@ pub fn sweep(settings: &Settings) -> Result<(), Failure> {
     // wgpu does not say how much there is.
     let memory = f64::NAN;
     println!(
-        "For src/plan.rs: {:?}",
+        "For src/plan/gpu.rs: {:?}",
         GpuSpeed { start_up, latency, upload, readback: ceilings.readback, flops, memory, f64_slowdown }
     );
     Ok(())

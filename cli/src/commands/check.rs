@@ -124,7 +124,7 @@ impl Listing {
     fn finish(self, confidence: f64, [t2_limit, q_limit]: [f64; 2]) -> io::Result<()> {
         let Self { mut to, rows, alarms, .. } = self;
         if let Some(alarms) = self.json {
-            let all = json!({"rows": rows, "confidence": confidence, "t2_limit": t2_limit, "q_limit": q_limit, "alarms": alarms});
+            let all = json!({"n_rows": rows, "confidence": confidence, "t2_limit": t2_limit, "q_limit": q_limit, "alarms": alarms});
             writeln!(to, "{all}")?;
         } else {
             let q_limit = if q_limit.is_finite() { significant(q_limit) } else { "none".into() };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use wgpca::{Backend, Keep, Missing, Model, Pca, Precision, Scaling};
+use wgpca::{Backend, Keep, Missing, Model, Pca, Precision, Scaling, Stream};
 
 use super::projection::Projection;
 use crate::{
@@ -18,8 +18,6 @@ use crate::{
 /// Up to this many rows or columns, finding every component takes seconds at most.
 const LARGEST_CHEAP_SPECTRUM: f64 = 2_048.0;
 const KEPT_OF_A_LARGE_TABLE: Keep = Keep::Count(50);
-/// The library's limit on a stream's columns, which halves if it fills in missing values.
-const WIDEST_STREAM: usize = 16_384;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -122,8 +120,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
     let (rows, columns, missing) = (table.expected_rows(), table.columns(), arguments.missing);
     let pca = arguments.pca(table);
-    let widest =
-        if matches!(missing, Missing::Mean | Missing::Em) { WIDEST_STREAM / 2 } else { WIDEST_STREAM };
+    let widest = Stream::most_columns(missing);
     let can_stream =
         !table.is_sparse() && columns <= widest && rows > columns as f64 && rows * columns as f64 > 1e6;
 
@@ -246,7 +243,7 @@ fn explain(error: Error, table: &Table) -> Error {
             anyhow!("a variance needs at least 2 rows, and the table has {rows} to fit")
         }
         Some(wgpca::Error::TooLarge { .. }) => anyhow!("{error}: give one with -k"),
-        Some(wgpca::Error::Unsupported(what)) if what.contains("all the components") => {
+        Some(wgpca::Error::EmWithAllComponents) => {
             anyhow!("--missing em needs fewer components than all; give their number with -k")
         }
         _ => error,

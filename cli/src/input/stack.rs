@@ -1,6 +1,6 @@
 //! Joins matrices, one under another.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{
@@ -21,7 +21,7 @@ impl Stack {
         Self { entries: is_sparse.then(Vec::new), ..Self::default() }
     }
 
-    pub fn push(&mut self, matrix: &Matrix) -> Result<()> {
+    pub fn push(&mut self, matrix: &Matrix) {
         let (top, columns) = (self.rows, matrix.columns());
         self.rows += matrix.rows();
         match (&mut self.entries, matrix) {
@@ -30,15 +30,11 @@ impl Stack {
                     .extend(sparse.entries().map(|(row, column, value)| (top as u32 + row, column, value)));
             }
             _ => {
-                self.values.try_reserve(matrix.rows() * columns).map_err(|_| {
-                    anyhow!("a wide or transposed table must fit in memory, unless it is one .npy file")
-                })?;
                 self.values.resize(self.rows * columns, 0.0);
                 let rows = self.values[top * columns..].par_chunks_mut(columns);
                 rows.enumerate().for_each(|(row, values)| matrix.copy_row(row, values));
             }
         }
-        Ok(())
     }
 
     pub fn finish(self, columns: usize) -> Result<Matrix> {

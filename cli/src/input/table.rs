@@ -198,7 +198,8 @@ impl Table {
         self.for_each_batch(Pass::Fit(missing), |batch| {
             advance(batch.rows());
             batch.check(missing)?;
-            stack.push(&batch.features)
+            stack.push(&batch.features);
+            Ok(())
         })?;
         stack.finish(self.columns())
     }

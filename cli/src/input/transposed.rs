@@ -33,7 +33,8 @@ impl Transposed {
         let left_out = original.read(&selection, &mut |rows| {
             names.append(&rows.texts);
             positions.extend((0..rows.features.rows()).map(|row| rows.positions.get(row)));
-            stack.push(&rows.features)
+            stack.push(&rows.features);
+            Ok(())
         })?;
         notes.extend(left_out.notes(original.unit()));
         let mut samples = selection.features;

@@ -90,7 +90,7 @@ impl<'a> Points<'a> {
                 continue;
             }
             let class = self.candidates.clone().next().map_or(0, |column| self.class(text(row, column)));
-            let mut square = [0, (self.rows * BANDS / self.model.n_samples()) as i32];
+            let mut square = [0, (self.rows * BANDS / self.model.n_rows()) as i32];
             self.rows += 1;
             for ((place, score), squares) in square.iter_mut().zip(scores.clone()).zip(&self.squares_a_unit) {
                 *place = (score * squares).floor() as i32;

@@ -37,7 +37,7 @@ impl Summary<'_> {
             _ => "not centred",
         };
         let (rows, features) =
-            (counted(model.n_samples(), "row"), counted(model.n_features() as u64, "feature"));
+            (counted(model.n_rows(), "row"), counted(model.n_features() as u64, "feature"));
         let kept = 100.0 * model.explained_variance_ratio().iter().sum::<f64>();
         [
             format!("{rows} and {features}, {scaling}"),
@@ -111,7 +111,7 @@ impl Summary<'_> {
         let model = self.model;
         let components = model.components().row_iter().map(|row| row.iter().copied().collect());
         json!({
-            "rows": model.n_samples(),
+            "n_rows": model.n_rows(),
             "feature_names": feature_names(model),
             "mean": model.mean(),
             "scale": model.scale(),

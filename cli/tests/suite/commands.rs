@@ -16,7 +16,7 @@ fn wine_has_its_published_variances() {
     let json = Folder::new().with("wine.csv", WINE).json("fit wine.csv -k 3");
     assert_close(&floats(&json["explained_variance_ratio"]), &[0.361988, 0.192075, 0.111236], 2e-6);
     assert_eq!(
-        (&json["rows"], &json["feature_names"][0], &json["backend"]),
+        (&json["n_rows"], &json["feature_names"][0], &json["backend"]),
         (&json!(178), &json!("alcohol"), &json!("cpu"))
     );
 }

@@ -53,7 +53,7 @@ pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
 #[track_caller]
 pub fn assert_fits(json: &Value, x: &DMatrix<f64>, tolerance: f64) {
     let model = Pca::new(Keep::All).fit(x).unwrap();
-    assert_eq!(json["rows"], x.nrows(), "{json}");
+    assert_eq!(json["n_rows"], x.nrows(), "{json}");
     assert_close(&floats(&json["mean"]), &model.mean(), tolerance);
     assert_close(&floats(&json["scale"]), &model.scale(), tolerance);
     assert_close(&floats(&json["explained_variance"]), model.explained_variance(), tolerance);

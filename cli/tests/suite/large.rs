@@ -47,7 +47,7 @@ fn a_last_row_called_max_is_asked_about_unless_the_last_batch_rules_it_out() {
         Folder::new().with("t.csv", csv(&all, |row| if row == ROWS { "Max" } else { "plain" }))
     };
     text(DMatrix::from_fn(1, 8, |_, at| x.column(at).max())).refuses("fit t.csv", &["--totals"]);
-    assert_eq!(text(x.rows(0, 1).into_owned()).json("fit t.csv")["rows"], ROWS + 1);
+    assert_eq!(text(x.rows(0, 1).into_owned()).json("fit t.csv")["n_rows"], ROWS + 1);
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn an_empty_cell_at_the_end_of_a_window_is_kept() {
     let text = "1.000000\n\n".repeat(rows + 100) + "3\n";
     let json =
         Folder::new().with("t.csv", format!("x\n\n\n\n\n\n\n\n\n{text}")).json("fit t.csv --missing mean");
-    assert_eq!(json["rows"], 8 + 2 * (rows + 100) + 1);
+    assert_eq!(json["n_rows"], 8 + 2 * (rows + 100) + 1);
 }
 
 #[test]

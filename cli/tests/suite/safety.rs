@@ -65,7 +65,7 @@ fn a_closed_pipe_ends_quietly_and_loses_no_file() {
             "{arguments}"
         );
     }
-    assert_eq!(folder.json("info new.st")["rows"], 1_600_000);
+    assert_eq!(folder.json("info new.st")["n_rows"], 1_600_000);
     assert!(folder.path("all.npy").exists());
 }
 

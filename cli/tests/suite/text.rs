@@ -89,7 +89,7 @@ fn a_table_needs_no_header() {
         assert_eq!(reads_as_sample(text, "")["feature_names"], json!(["column 1", "column 2", "column 3"]));
     }
     reads_as_sample(SAMPLE.split_once('\n').unwrap().1, "");
-    assert_eq!(file("1,2,3\n4,5,6\n7,8,10\n").json("fit t.csv")["rows"], 3);
+    assert_eq!(file("1,2,3\n4,5,6\n7,8,10\n").json("fit t.csv")["n_rows"], 3);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_header_of_numbers_is_recognized_or_asked_about() {
     let years = SAMPLE.replace("name,height,weight,income", "who,2021,2022,2023");
     file(&years).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
     reads_as_sample(&years, "--header yes");
-    assert_eq!(file(&years).json("fit t.csv --header no")["rows"], 6);
+    assert_eq!(file(&years).json("fit t.csv --header no")["n_rows"], 6);
 
     let spectra = "400,402,404,406,408,410\n0.1,0.3,0.2,0.5,0.4,0.6\n0.2,0.1,0.4,0.3,0.7,0.5\n";
     file(spectra).refuses("fit t.csv", &["--header"]);
@@ -151,7 +151,7 @@ fn an_empty_line_in_a_single_column_is_a_missing_value() {
     {
         file(text).refuses("fit t.csv", &[line, "--missing"]);
         let json = file(text).json("fit t.csv --missing mean");
-        assert_eq!(json!([json["rows"], json["mean"]]), json!([4, [4.0]]));
+        assert_eq!(json!([json["n_rows"], json["mean"]]), json!([4, [4.0]]));
     }
 }
 
@@ -192,16 +192,16 @@ fn a_footer_takes_no_sample_with_it() {
 
     file("grade,p\naverage,1013\ngood,1011\naverage,1014\n").refuses("fit t.csv", &["line 4", "--totals"]);
     let flags = format!("a,b,c\n1,0,0\n0,1,0\n0,0,1\n{}1,1,0\n", "0,0,0\n".repeat(9));
-    assert_eq!(file(flags).json("fit t.csv")["rows"], 13);
+    assert_eq!(file(flags).json("fit t.csv")["n_rows"], 13);
     let spikes = format!("a,b\n{}5e9,1\n5e9,1\n", "1,2\n".repeat(12));
-    assert_eq!(file(spikes).json("fit t.csv")["rows"], 14);
+    assert_eq!(file(spikes).json("fit t.csv")["n_rows"], 14);
 }
 
 #[test]
 fn a_repeat_of_the_header_is_no_value_and_a_sample_like_it_is_no_repeat() {
     let json = file("a,b,c\n1,,2\na,b,c\n3,,5\n").json("fit t.csv");
     assert_eq!(json["left_out"][0], json!({"what": "column 2 (`b`)", "reason": "it is empty"}));
-    assert_eq!(file("\"0\",1\n\"0\",1\n2,5\n").json("fit t.csv --header yes")["rows"], 2);
+    assert_eq!(file("\"0\",1\n\"0\",1\n2,5\n").json("fit t.csv --header yes")["n_rows"], 2);
 }
 
 #[test]
@@ -224,7 +224,7 @@ fn totals_are_no_samples() {
     let company = SAMPLE.replace("Ed", "Total");
     file(&company).refuses("fit t.csv", &["line 6", "--totals yes", "--totals no"]);
     reads_as_sample(&company, "--totals no");
-    assert_eq!(file(&company).json("fit t.csv --totals yes")["rows"], 4);
+    assert_eq!(file(&company).json("fit t.csv --totals yes")["n_rows"], 4);
     reads_as_sample(SAMPLE.replace("Ed", "average"), "");
 }
 
@@ -338,9 +338,12 @@ fn totals_of_more_rows_than_the_survey_are_no_samples() {
     let grouped = format!("place,a,b\n{east}East Total,3000,6000\n{west}West Total,3000,6000\n");
     for (text, line) in [(leading, "line 2 "), (grouped, "line 3002 ")] {
         file(&text).refuses("fit t.csv", &[line, "--totals"]);
-        assert_eq!(file(&text).json("fit t.csv --totals yes")["rows"], 6_000);
+        assert_eq!(file(&text).json("fit t.csv --totals yes")["n_rows"], 6_000);
     }
-    assert_eq!(file(format!("place,a,b\n{east}Total protein,1,2\n{west}")).json("fit t.csv")["rows"], 6_001);
+    assert_eq!(
+        file(format!("place,a,b\n{east}Total protein,1,2\n{west}")).json("fit t.csv")["n_rows"],
+        6_001
+    );
 }
 
 #[test]
@@ -377,7 +380,7 @@ fn a_first_line_that_is_rounder_than_the_rest_or_far_off_is_asked_about() {
         ("900.5,700.5,800.5", table(40, 3, &fraction)),
         ("12,31,77", table(40, 3, &count)),
     ] {
-        assert_eq!(file(format!("{sample}\n{body}")).json("fit t.csv")["rows"], 41, "{sample}");
+        assert_eq!(file(format!("{sample}\n{body}")).json("fit t.csv")["n_rows"], 41, "{sample}");
     }
 }
 
@@ -438,6 +441,6 @@ fn a_last_sample_that_holds_the_statistic_of_its_label_is_asked_about() {
     }
     let turned = file("gene,a,b,c,Mean\nx,1,2,3,2\ny,4,4,1,3\n");
     turned.refuses("fit t.csv --transpose", &["column 5", "--totals"]);
-    assert_eq!(turned.json("fit t.csv --transpose --totals yes")["rows"], 3);
-    assert_eq!(file("gene,a,b,Max,Total\nx,1,5,3,9\ny,4,4,1,9\n").json("fit t.csv --transpose")["rows"], 3);
+    assert_eq!(turned.json("fit t.csv --transpose --totals yes")["n_rows"], 3);
+    assert_eq!(file("gene,a,b,Max,Total\nx,1,5,3,9\ny,4,4,1,9\n").json("fit t.csv --transpose")["n_rows"], 3);
 }
