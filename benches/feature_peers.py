@@ -25,6 +25,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import scipy.io
 import scipy.sparse
 import scipy.stats
 import statsmodels.multivariate.pca
@@ -53,7 +54,7 @@ class Race(NamedTuple):
     peer_name: str
     ours: Callable[[], Array]
     peer: Callable[[], Array]
-    # The arguments of the `wgpca` command, and the array to put in its file `x.npy`.
+    # The arguments of the `wgpca` command, and the array to put in its file `x.npy` or `x.mtx`.
     command: tuple[str, Array] | None = None
 
 
@@ -79,6 +80,32 @@ class Bench:
         x += 0.1 * rng.standard_normal(x.shape, "f") + 1
         return x
 
+    @cached_property
+    def sparse(self) -> list[tuple[str, Array, int]]:
+        """Each job's name, matrix and components."""
+        (rows, columns, k, density), rng = SPARSE_SIZES[self.size], np.random.default_rng(4)
+        shape = int(rows * self.scale), columns
+        noise = scipy.sparse.random_array(shape, density=density, format="csr", dtype="f4", rng=rng)
+        noise.sum_duplicates()
+        # Each of 2k groups of rows has larger values in columns of its own.
+        strengths = (
+            1 + 8 * (rng.random((2 * k, columns)) < 0.05) / np.arange(1, 2 * k + 1)[:, None] ** 0.25
+        )
+        groups, group_of_value = (
+            noise.copy(),
+            rng.integers(2 * k, size=shape[0]).repeat(np.diff(noise.indptr)),
+        )
+        groups.data *= strengths[group_of_value, noise.indices]
+        narrow = scipy.sparse.csr_array(np.where(rng.random(self.x.shape, "f") < 0.05, self.x, 0))
+        label = f"{shape[0]:,}×{columns:,} at {density:.0%}, k = {k}"
+        return [
+            (f"CSR, {label}", groups, k),
+            (f"CSC, {label}", groups.tocsc(), k),
+            (f"wide CSR, the transpose of {label}", groups.T.tocsr(), k),
+            (f"CSR of pure noise, {label}", noise, k),
+            ("CSR of 5% of the values", narrow, self.k),
+        ]
+
     def ours(self, keep: Any = None, **options: Any) -> wgpca.PCA:
         options.setdefault("backend", self.backend)
         return wgpca.PCA(keep or self.k, **options)
@@ -98,6 +125,11 @@ class Bench:
     @cached_property
     def rust_seconds(self) -> dict[str, float]:
         self.x.tofile(self.directory / "x.f32")
+        with (self.directory / "x.sparse").open("w") as listing:
+            for index, (name, x, keep) in enumerate(self.sparse):
+                print(name, x.format, *x.shape, keep, sep="\t", file=listing)
+                arrays = x.indptr.astype("i4"), x.indices.astype("i4"), x.data.view("i4")
+                np.concatenate(arrays).tofile(self.directory / f"x.{index}")
         job = ["features", str(self.directory / "x.f32"), *map(str, (*self.x.shape, self.k))]
         command = [*CARGO_BENCH, f"--backend={self.backend}", *job]
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -106,7 +138,10 @@ class Bench:
 
     def command_seconds(self, arguments: str, x: Array) -> float:
         """Of the whole process."""
-        np.save(self.directory / "x.npy", x)
+        if scipy.sparse.issparse(x):
+            scipy.io.mmwrite(self.directory / "x.mtx", x)
+        else:
+            np.save(self.directory / "x.npy", x)
         command = [str(COMMAND), *arguments.split()]
         run = partial(subprocess.run, command, cwd=self.directory, check=True, capture_output=True)
         return best_time(run)[0]
@@ -253,30 +288,10 @@ def rules_for_k(bench: Bench) -> Iterator[Race]:
 
 
 def sparse_input(bench: Bench) -> Iterator[Race]:
-    (rows, columns, k, density), rng = SPARSE_SIZES[bench.size], np.random.default_rng(4)
-    shape = int(rows * bench.scale), columns
-    noise = scipy.sparse.random_array(shape, density=density, format="csr", dtype="f4", rng=rng)
-    noise.sum_duplicates()
-    # Each of 2k groups of rows has larger values in columns of its own.
-    strengths = (
-        1 + 8 * (rng.random((2 * k, columns)) < 0.05) / np.arange(1, 2 * k + 1)[:, None] ** 0.25
-    )
-    groups, group_of_value = (
-        noise.copy(),
-        rng.integers(2 * k, size=shape[0]).repeat(np.diff(noise.indptr)),
-    )
-    groups.data *= strengths[group_of_value, noise.indices]
-    narrow = scipy.sparse.csr_array(np.where(rng.random(bench.x.shape, "f") < 0.05, bench.x, 0))
-    label = f"{shape[0]:,}×{columns:,} at {density:.0%}, k = {k}"
-    for job, x, keep in [
-        (f"CSR, {label}", groups, k),
-        (f"CSC, {label}", groups.tocsc(), k),
-        (f"wide CSR, the transpose of {label}", groups.T.tocsr(), k),
-        (f"CSR of pure noise, {label}", noise, k),
-        ("CSR of 5% of the values", narrow, None),
-    ]:
-        race = bench.like_for_like(job, x, keep)
-        yield race._replace(ours=partial(fit_transform, bench.ours(keep, backend="auto"), x))
+    for job, x, keep in bench.sparse:
+        ours = partial(fit_transform, bench.ours(keep, backend="auto"), x)
+        command = f"fit x.mtx -k {keep} --scaling center --scores out.npy"
+        yield bench.like_for_like(job, x, keep)._replace(ours=ours, command=(command, x))
 
 
 def batches(bench: Bench) -> Iterator[Race]:
@@ -377,7 +392,8 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
         figure.subplots().plot(*peer.transform(x)[:, :2].T, ".", rasterized=True)
         figure.savefig(io.StringIO(), format="svg")
 
-    yield Race("plot of scores", "Matplotlib", partial(discard, wgpca.plot.scores, ours, x), scatter)
+    plot = partial(discard, wgpca.plot.scores, ours, x)
+    yield Race("plot of scores", "Matplotlib", plot, scatter, bench.fit(x, "--plots plots"))
 
 
 GROUPS = [kinds_of_input, options, missing_values, rules_for_k, sparse_input, batches, fitted_models]

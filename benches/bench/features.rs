@@ -29,7 +29,7 @@ pub fn run(backend: wgpca::Backend, path: &Path, table: Workload) -> Result<(), 
     bench.kinds_of_input();
     bench.options();
     bench.missing_values()?;
-    bench.sparse_input()?;
+    bench.sparse_input(path)?;
     bench.batches()?;
     Ok(bench.fitted_models(&path.with_extension("safetensors"))?)
 }
@@ -82,18 +82,21 @@ impl Bench<'_> {
         Ok(())
     }
 
-    fn sparse_input(&self) -> Result<()> {
-        let (Workload { rows, columns, .. }, mut rng) = (self.table, fastrand::Rng::with_seed(3));
-        let stored: Vec<usize> = (0..self.values.len()).filter(|_| rng.f32() < 0.05).collect();
-        let starts: Vec<usize> =
-            (0..=rows).map(|row| stored.partition_point(|&at| at < row * columns)).collect();
-        let (indices, values): (Vec<usize>, Vec<f32>) =
-            stored.iter().map(|&at| (at % columns, self.values[at])).unzip();
-        let (x, pca) = (
-            Sparse::csr(rows, columns, &starts, &indices, &values)?,
-            self.pca.clone().backend(wgpca::Backend::Auto),
-        );
-        time("CSR of 5% of the values", || pca.fit_transform(&x));
+    /// A line of the listing describes each matrix. Its file holds the starts, the indices and the values.
+    fn sparse_input(&self, path: &Path) -> Result<(), Failure> {
+        for (index, line) in std::fs::read_to_string(path.with_extension("sparse"))?.lines().enumerate() {
+            let [name, format, rows, columns, k] = Vec::from_iter(line.split('\t'))[..] else {
+                return Err("a sparse job has five fields".into());
+            };
+            let (rows, columns, k): (usize, usize, usize) = (rows.parse()?, columns.parse()?, k.parse()?);
+            let words = crate::data::read(&path.with_extension(index.to_string()))?;
+            let (starts, stored) = words.split_at(1 + if format == "csr" { rows } else { columns });
+            let (indices, values) = stored.split_at(stored.len() / 2);
+            let [starts, indices] = [starts, indices].map(bytemuck::cast_slice::<f32, i32>);
+            let new = if format == "csr" { Sparse::csr } else { Sparse::csc };
+            let pca = (self.with)(k.into()).backend(wgpca::Backend::Auto);
+            time(name, || pca.fit_transform(&new(rows, columns, starts, indices, values)?));
+        }
         Ok(())
     }
 
@@ -109,6 +112,8 @@ impl Bench<'_> {
         for rows in [10_000, 100] {
             time(&format!("batches of {rows} rows"), || streamed(self.values, rows)?.finish());
         }
+        let first_rows = &self.values[..self.table.rows.min(700) * columns];
+        time("700 single rows", || streamed(first_rows, 1)?.finish());
         let (first, second) = self.values.split_at(self.table.rows / 2 * columns);
         let mut halves = [streamed(first, usize::MAX / columns)?, streamed(second, usize::MAX / columns)?];
         time("merge two halves", || {
