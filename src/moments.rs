@@ -17,12 +17,6 @@ impl Mean {
         Self { anchor, offset: (a - (anchor - b_kept)) + (b - b_kept) }
     }
 
-    /// As a running sum, it carries its rounding error along.
-    #[inline(always)]
-    pub fn add(&mut self, term: f64) {
-        *self = Self::new(self.anchor, self.offset + term);
-    }
-
     pub fn minus(self, other: Self) -> f64 {
         (self.anchor - other.anchor) + (self.offset - other.offset)
     }

@@ -40,11 +40,19 @@ impl Threads {
         Self { count, pool: Arc::default() }
     }
 
-    /// `RAYON_NUM_THREADS`, or else one for each core, but no more than fit under a cap on address space.
-    pub fn default_count() -> NonZeroUsize {
-        let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
-        let wanted = asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        wanted.min(threads_with_room()).try_into().unwrap_or(NonZeroUsize::MIN)
+    /// Starts rayon's global pool as the first large call would, and tells whether it may be used. Left
+    /// to itself, rayon ignores a cap on address space, and panics if the system refuses its threads.
+    pub fn start_global_pool() -> bool {
+        static IS_USABLE: OnceLock<bool> = OnceLock::new();
+        *IS_USABLE.get_or_init(|| {
+            let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+            let wanted =
+                asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+            let room = threads_with_room();
+            let start = || ThreadPoolBuilder::new().num_threads(wanted.min(room)).build_global();
+            // A refusal has a source, unlike the error for a pool that is there already.
+            room > 1 && start().err().is_none_or(|error| error.source().is_none())
+        })
     }
 
     /// How many were asked for.
@@ -91,15 +99,8 @@ fn new_pool(least: usize, most: usize) -> Option<ThreadPool> {
     Some(pool)
 }
 
-/// Starts the global pool if need be. Left to itself, rayon ignores a cap, and panics at a refusal.
 fn has_rayon_pool() -> bool {
-    static HAS_GLOBAL: OnceLock<bool> = OnceLock::new();
-    let start = || {
-        let pool = ThreadPoolBuilder::new().num_threads(Threads::default_count().get());
-        // A refusal has a source, unlike the error for a pool that is there already.
-        threads_with_room() > 1 && pool.build_global().err().is_none_or(|error| error.source().is_none())
-    };
-    rayon::current_thread_index().is_some() || *HAS_GLOBAL.get_or_init(start)
+    rayon::current_thread_index().is_some() || Threads::start_global_pool()
 }
 
 /// A thread takes address space as it starts, so a large job starts them before it checks for room.

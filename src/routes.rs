@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::{
     Error, Precision, Result, Route, Scaling,
     backend::Engine,
-    data::{Arithmetic, Shape, total_weight},
+    data::{Arithmetic, Shape, total_weight, weight_of},
     dataset::Sample,
     features::{Feature, covariance, features},
     memory::{check_room, mat_from_fn, reserve},
@@ -61,7 +61,7 @@ pub(crate) struct Rows<'a> {
 
 impl Rows<'_> {
     fn weight(&self, row: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[row])
+        weight_of(self.weights, row)
     }
 
     /// Zᵀ turns the eigenvectors of Z·Zᵀ into the components.

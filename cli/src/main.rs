@@ -9,7 +9,7 @@ use std::{io, io::Write, process::ExitCode};
 
 use clap::Parser;
 use commands::{apply, check, devices, fit, info};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 /// Principal component analysis of a table, on a GPU or the CPU.
 #[derive(Parser)]
@@ -31,7 +31,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let _pool = start_threads();
+    let this_thread_alone = || ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
+    let _pool = (!wgpca::Threads::start_global_pool()).then(this_thread_alone);
     let outcome = match command {
         Command::Fit(arguments) => fit::run(&arguments),
         Command::Transform(arguments) => apply::transform(&arguments),
@@ -48,13 +49,4 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// Starts rayon's global pool, or else returns a pool of this thread alone.
-fn start_threads() -> Option<ThreadPool> {
-    let count = wgpca::Threads::default_count().get();
-    if count > 1 && ThreadPoolBuilder::new().num_threads(count).build_global().is_ok() {
-        return None;
-    }
-    ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().ok()
 }

@@ -1,6 +1,6 @@
 //! The threads that all of a process's calls share.
 
-use std::{num::NonZeroUsize, sync::LazyLock};
+use std::{num::NonZeroUsize, sync::LazyLock, thread::JoinHandle};
 
 use pyo3::prelude::*;
 use wgpca::{Pca, Threads, nalgebra::Vector2};
@@ -42,6 +42,9 @@ pub fn set_thread_count(py: Python<'_>, count: NonZeroUsize) -> PyResult<()> {
 
 /// Has the library look at the machine now, under the GIL, where no fork can catch it halfway.
 pub fn warm_up(py: Python<'_>) -> PyResult<()> {
-    _ = threads(py)?.run(|| Pca::new(1).fit_transform(&Vector2::new(0.0_f32, 1.0)));
+    let (threads, x) = (threads(py)?, Vector2::new(0.0_f32, 1.0));
+    // Row statistics reach faer, whose scratch for the thread is freed as the thread ends.
+    let look = move || _ = threads.run(|| Pca::new(1).fit(&x)?.row_statistics(&x));
+    _ = std::thread::Builder::new().spawn(look).map(JoinHandle::join);
     Ok(())
 }

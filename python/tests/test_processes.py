@@ -126,15 +126,20 @@ def test_a_child_forked_while_threads_are_fitting_works():
         pca, is_done = PCA(3).fit(x), threading.Event()
         expected = PCA(3).fit_transform(x)
 
+        def solve_on_new_threads():
+            return PCA().fit(x.reshape(-1, 256)[:300])
+
         def keep_busy():
             global pca
             while not is_done.is_set():
                 pca = PCA(3).fit(x)
                 pca.transform(x)
+                solve_on_new_threads()
 
         threads = [threading.Thread(target=keep_busy, daemon=True) for _ in range(3)]
         [thread.start() for thread in threads]
         def both():
+            solve_on_new_threads()
             return np.array_equal([PCA(3).fit_transform(x), pca.transform(x)], [expected] * 2)
         for _ in range(20):
             in_child(lambda: in_child(both) or both())

@@ -3,10 +3,10 @@
 mod any;
 mod cells;
 mod element;
-mod flipped;
 mod matrices;
 mod owned;
 mod sparse;
+mod sparse_copy;
 mod table;
 mod view;
 mod weighted;
@@ -16,13 +16,13 @@ use std::ops::Range;
 pub use any::AnyInput;
 pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
-pub use flipped::Flipped;
 pub use matrices::{as_faer, as_faer_mut};
 pub use owned::Owned;
 pub use sparse::{Compressed, Indices, Sparse, SparseIndex};
+pub use sparse_copy::SparseCopy;
 pub use table::Table;
 pub use view::{Layout, View, ViewMut};
-pub use weighted::{Weighted, heaviest, total_weight};
+pub use weighted::{Weighted, heaviest, total_weight, weight_of};
 pub(crate) use {
     cells::with_matrix,
     element::{with_element, with_float},

@@ -58,3 +58,8 @@ pub fn total_weight(weights: &[f64]) -> f64 {
         _ => weights.iter().sum(),
     }
 }
+
+#[inline(always)]
+pub fn weight_of(weights: Option<&[f64]>, row: usize) -> f64 {
+    weights.map_or(1.0, |weights| weights[row])
+}

@@ -3,7 +3,10 @@
 use std::{
     cell::Cell,
     fs,
-    sync::{Mutex, OnceLock},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU32, Ordering::SeqCst},
+    },
 };
 
 use faer::{Accum, Par, linalg::matmul::matmul};
@@ -17,17 +20,27 @@ const USUAL_L3_BYTES: usize = 32 << 20;
 
 /// Has faer take this thread's scratch now, if there is room.
 pub fn reserve() -> Result<()> {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     thread_local!(static IS_RESERVED: Cell<bool> = const { Cell::new(false) });
     if !IS_RESERVED.get() {
         let square = || zero_mat(ORDER_WITH_SCRATCH, ORDER_WITH_SCRATCH);
         let (operand, mut product) = (square()?, square()?);
-        let _turn = ONE_AT_A_TIME.lock();
-        check_room(values())?;
-        matmul(&mut product, Accum::Replace, &operand, &operand, 1.0, Par::Seq);
+        let multiply = |()| matmul(&mut product, Accum::Replace, &operand, &operand, 1.0, Par::Seq);
+        one_at_a_time(|| check_room(values()).map(multiply))?;
         IS_RESERVED.set(true);
     }
     Ok(())
+}
+
+/// The lock names its process, so a child that was forked while it was held is not locked out.
+fn one_at_a_time<R>(task: impl FnOnce() -> R) -> R {
+    static HOLDER: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    while HOLDER.swap(process, SeqCst) == process {
+        std::thread::yield_now();
+    }
+    let result = task();
+    HOLDER.store(0, SeqCst);
+    result
 }
 
 /// Its size in f64 values: twice all the L3 caches of the machine.

@@ -11,7 +11,7 @@ pub(crate) use incomplete_rows::IncompleteRows;
 use crate::{
     Error, Keep, Missing, Model, Result,
     backend::{Engine, cpu::Cpu},
-    data::{Arithmetic, Cells, Source, Table},
+    data::{Arithmetic, Cells, Source, Table, weight_of},
     dataset::Dataset,
     options::Options,
 };
@@ -78,7 +78,7 @@ impl Dataset<'_> {
 
 /// Each column's first observed value, and the columns that have none.
 fn observed_values(cells: Cells<'_>, weights: Option<&[f64]>) -> (Vec<f64>, Vec<usize>) {
-    let counted = (0..cells.shape().rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
+    let counted = (0..cells.shape().rows).filter(|&row| weight_of(weights, row) > 0.0);
     let first = |column| counted.clone().map(|row| cells.get(row, column)).find(|value| !value.is_nan());
     let firsts: Vec<Option<f64>> = (0..cells.shape().columns).map(first).collect();
     (
@@ -97,9 +97,7 @@ fn move_to_observed_means(
     let x = Table::new(cells, Some(holes.compressed()));
     let summary = Cpu { weights, ..Cpu::plain(x, Arithmetic::F64) }.column_stats()?.summary;
     let mut observed = vec![summary.weight; fills.len()];
-    holes
-        .compressed()
-        .for_each(|row, column, _| observed[column] -= weights.map_or(1.0, |weights| weights[row]));
+    holes.compressed().for_each(|row, column, _| observed[column] -= weight_of(weights, row));
     for ((fill, column), observed) in fills.iter_mut().zip(&summary.columns).zip(observed) {
         if column.min < column.max {
             let mean =

@@ -93,14 +93,26 @@ fn weights_on_every_route(machine: &Machine) {
     }
 }
 
-/// Its zero has next to no weight, so that its mean is 10,000 times its spread.
+/// Its zero has no weight, or next to none, so that its mean is over 10,000 times its spread.
 fn a_column_with_one_zero_keeps_its_digits(machine: &Machine) {
-    let (mut x, mut weights) = (mostly_zeros(1_200, 200, 0.005), vec![1.0; 1_200]);
-    (x[(7, 2)], weights[7]) = (0.0, 1e-9);
-    let (starts, indices, values) = compress::<f64, u32>(&x);
-    let (sparse, pca) = (Sparse::csc(1_200, 200, &starts, &indices, &values).unwrap(), machine.pca(1));
-    let found = pca.covariance(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
-    assert!((found - pca.covariance(&Weighted::new(&x, &weights).unwrap()).unwrap()).amax() < 1e-12);
+    let cases = [(0.0, 1.0, Scaling::Center), (1e-7, 0.0, Scaling::Standardize)];
+    for ((rows, columns, density, count, _), (weight, spread, scaling)) in
+        JOBS.into_iter().flat_map(|job| cases.map(|case| (job, case)))
+    {
+        let (mut x, mut weights) = (mostly_zeros(rows, columns, density), vec![1.0; rows]);
+        x.set_column(2, &(spread * noise(rows, 1, 4).column(0)).add_scalar(1e4));
+        (x[(7, 2)], weights[7]) = (0.0, weight);
+        let (by_columns, by_rows) = (compress::<f64, u32>(&x), compress::<f64, u32>(&x.transpose()));
+        let csc = Sparse::csc(rows, columns, &by_columns.0, &by_columns.1, &by_columns.2).unwrap();
+        let csr = Sparse::csr(rows, columns, &by_rows.0, &by_rows.1, &by_rows.2).unwrap();
+        let pca = machine.pca(count).scaling(scaling);
+        let dense = pca.fit(&Weighted::new(&x, &weights).unwrap()).unwrap();
+        let expected = dense.explained_variance();
+        for sparse in [csr, csc] {
+            let model = pca.fit(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
+            assert_close(model.explained_variance(), expected, 1e-12 * expected[0]);
+        }
+    }
 }
 
 fn streams_and_statistics(machine: &Machine) {

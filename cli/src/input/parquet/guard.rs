@@ -26,5 +26,9 @@ pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     GUARDS.fetch_add(1, SeqCst);
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
     GUARDS.fetch_sub(1, SeqCst);
-    outcome.unwrap_or_else(|_| bail!(DAMAGED))
+    outcome.unwrap_or_else(|panic| match panic.downcast_ref::<String>() {
+        // It allocates in C, past the command's own allocator.
+        Some(message) if message.starts_with("zstd returned null") => bail!("not enough memory to unpack it"),
+        _ => bail!(DAMAGED),
+    })
 }

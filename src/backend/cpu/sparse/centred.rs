@@ -1,47 +1,45 @@
-//! Centring is implicit: (X − 1·μᵀ)·W = X·W − 1·(μᵀW). That cancels badly where a mean is far
-//! from 0 beside the spread, which takes a column without zeros. Those are centred explicitly.
-
-use faer::MatRef;
+//! Centring is implicit: (X − 1·μᵀ)·W = X·W − 1·(μᵀW). That cancels badly where a mean is far from 0
+//! beside the spread, which takes a column with few zeros. Those are centred explicitly, in a copy.
 
 use crate::{
     Result,
-    data::{Cells, Compressed},
+    data::{Compressed, SparseCopy, total_weight, weight_of},
     memory::{check_room, zeroed},
     moments::Mean,
 };
 
+/// With no more of its weight on stored values, a column's mean is at most three times its spread.
+const MOST_STORED: f64 = 0.9;
+
 /// X less its means, as stored values less what is `implicit` in each column.
 pub struct Centred<'a> {
     x: Compressed<'a>,
-    /// Stands in for the values, if a full column has a mean.
-    shifted: Option<Vec<f64>>,
+    shifted: Option<SparseCopy>,
     pub implicit: Vec<f64>,
 }
 
 impl<'a> Centred<'a> {
-    pub fn new(x: Compressed<'a>, mean: impl Fn(usize) -> Mean) -> Result<Self> {
-        let shape = x.shape();
-        check_room(3 * shape.columns)?;
-        let mut counts = vec![0; shape.columns];
-        x.for_each(|_, column, _| counts[column] += 1);
-        let split = |(column, count)| match mean(column) {
-            Mean { anchor, offset } if count == shape.rows => (anchor, offset),
-            Mean { anchor, .. } => (0.0, anchor),
+    pub fn new(x: Compressed<'a>, weights: Option<&[f64]>, mean: impl Fn(usize) -> Mean) -> Result<Self> {
+        let (shape, mut stored) = (x.shape(), zeroed::<(usize, f64)>(x.shape().columns)?);
+        x.for_each(|row, column, _| {
+            let (count, weight) = stored[column];
+            stored[column] = (count + 1, weight + weight_of(weights, row));
+        });
+        let total = weights.map_or(shape.rows as f64, total_weight);
+        let is_explicit = |&column: &usize| {
+            let (count, weight) = stored[column];
+            (count as f64 / shape.rows as f64).max(weight / total) > MOST_STORED && mean(column).anchor != 0.0
         };
-        let (explicit, implicit): (Vec<f64>, _) = counts.into_iter().enumerate().map(split).unzip();
-        if explicit.iter().all(|&mean| mean == 0.0) {
-            return Ok(Self { x, shifted: None, implicit });
-        }
-        let (mut shifted, mut at) = (zeroed(x.stored())?, 0);
-        x.for_each(|_, column, value| (shifted[at], at) = (value - explicit[column], at + 1));
-        Ok(Self { x, shifted: Some(shifted), implicit })
+        check_room(2 * shape.columns)?;
+        let explicit: Vec<usize> = (0..shape.columns).filter(is_explicit).collect();
+        let mut implicit: Vec<f64> = (0..shape.columns).map(|column| mean(column).anchor).collect();
+        explicit.iter().for_each(|&column| implicit[column] = mean(column).offset);
+        let zeros = explicit.iter().map(|&column| shape.rows - stored[column].0).sum();
+        let shift = || SparseCopy::shifted(&x, &explicit, zeros, |column| mean(column).anchor);
+        Ok(Self { x, shifted: (!explicit.is_empty()).then(shift).transpose()?, implicit })
     }
 
     pub fn stored(&self) -> Compressed<'_> {
-        let mut x = self.x;
-        if let Some(values) = &self.shifted {
-            x.values = Cells::F64(MatRef::from_row_major_slice(values, 1, values.len()));
-        }
-        x
+        self.shifted.as_ref().map_or(self.x, SparseCopy::compressed)
     }
 }

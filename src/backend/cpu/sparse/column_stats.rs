@@ -1,42 +1,37 @@
 //! Each column's mean, extremes and sum of squares, from its stored values and its count of zeros.
 
+use super::sum::Sum;
 use crate::{
-    data::{Compressed, total_weight},
+    data::{Compressed, weight_of},
     moments::{Column, ColumnStats, Mean, Summary},
 };
 
 pub fn column_stats(x: &Compressed<'_>, weights: Option<&[f64]>) -> ColumnStats {
-    let shape = x.shape();
-    let weight_of = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-    let (rows, weight) = (
-        (0..shape.rows).filter(|&row| weight_of(row) > 0.0).count(),
-        weights.map_or(shape.rows as f64, total_weight),
-    );
-    let mut sums = vec![ColumnSums::default(); shape.columns];
-    x.for_each(|row, column, value| sums[column].add(value, weight_of(row)));
+    let all_weights = || (0..x.shape().rows).map(|row| weight_of(weights, row));
+    let (rows, weight) = (all_weights().filter(|&weight| weight > 0.0).count(), Sum::of(all_weights()));
+    let mut sums = vec![ColumnSums::default(); x.shape().columns];
+    x.for_each(|row, column, value| sums[column].add(value, weight_of(weights, row)));
     let columns: Vec<Column> = sums.iter().map(|sums| sums.column(rows, weight)).collect();
 
     let of_zeros = |(sums, column): (&ColumnSums, &Column)| {
-        Mean::new(sums.weight_of_zeros(rows, weight) * column.mean.anchor.powi(2), 0.0)
+        Sum::of([sums.weight_of_zeros(rows, weight) * column.mean.anchor.powi(2)])
     };
-    let mut squares: Vec<Mean> = sums.iter().zip(&columns).map(of_zeros).collect();
+    let mut squares: Vec<Sum> = sums.iter().zip(&columns).map(of_zeros).collect();
     x.for_each(|row, column, value| {
-        squares[column].add(weight_of(row) * Mean::new(value, 0.0).minus(columns[column].mean).powi(2))
+        let deviation = Mean::new(value, 0.0).minus(columns[column].mean);
+        squares[column].add(weight_of(weights, row) * deviation * deviation);
     });
-
-    ColumnStats {
-        summary: Summary { weight, columns },
-        squares: squares.iter().map(|sum| sum.anchor).collect(),
-    }
+    let summary = Summary { weight: weight.total(), columns };
+    ColumnStats { summary, squares: squares.into_iter().map(Sum::total).collect() }
 }
 
 /// Of a column's stored values that have weight.
 #[derive(Clone, Default)]
 struct ColumnSums {
     count: usize,
-    weight: Mean,
+    weight: Sum,
     first: f64,
-    deviations: Mean,
+    deviations: Sum,
     min: f64,
     max: f64,
 }
@@ -54,12 +49,13 @@ impl ColumnSums {
         self.deviations.add(weight * (value - self.first));
     }
 
-    fn weight_of_zeros(&self, rows: usize, weight: f64) -> f64 {
-        if self.count == rows { 0.0 } else { (weight - self.weight.anchor).max(0.0) }
+    fn weight_of_zeros(&self, rows: usize, weight: Sum) -> f64 {
+        if self.count == rows { 0.0 } else { weight.minus(self.weight).max(0.0) }
     }
 
-    fn column(&self, rows: usize, weight: f64) -> Column {
-        let offset = (self.deviations.anchor - self.first * self.weight_of_zeros(rows, weight)) / weight;
+    fn column(&self, rows: usize, weight: Sum) -> Column {
+        let offset =
+            (self.deviations.total() - self.first * self.weight_of_zeros(rows, weight)) / weight.total();
         let (min, max) =
             if self.count == rows { (self.min, self.max) } else { (self.min.min(0.0), self.max.max(0.0)) };
         Column { mean: Mean::new(self.first, offset), min, max }

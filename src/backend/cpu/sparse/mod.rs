@@ -4,6 +4,7 @@ mod centred;
 mod column_stats;
 mod product;
 mod square;
+mod sum;
 
 use centred::Centred;
 use faer::{Mat, MatRef};
@@ -14,15 +15,12 @@ use super::Cpu;
 use crate::{
     Result,
     backend::{AffineMap, Engine, Operator},
-    data::{Arithmetic, Compressed, Destination, steps, total_weight},
+    data::{Arithmetic, Compressed, Destination, steps, weight_of},
     memory::zero_mat,
     moments::{ColumnStats, Moments},
     plan::SparseSquare,
     standardizer::Standardizer,
 };
-
-/// With less of its weight on zeros, a column's mean can be over ten times its spread.
-const LEAST_SHARE_OF_ZEROS: f64 = 0.01;
 
 pub(crate) struct SparseCpu<'a> {
     stored: &'a Compressed<'a>,
@@ -36,24 +34,13 @@ impl<'a> SparseCpu<'a> {
     }
 
     fn centred(&self, standardizers: &[Standardizer]) -> Result<Centred<'a>> {
-        Centred::new(*self.stored, |column| standardizers[column].mean)
+        Centred::new(*self.stored, self.dense.weights, |column| standardizers[column].mean)
     }
 
-    /// Whether a square matrix of this order comes sooner from the stored values, and as exactly.
-    /// Its implicit centring loses twice the digits that a product's does.
+    /// Whether a square matrix of this order comes sooner from the stored values.
     fn suits_square(&self, order: usize) -> bool {
-        let (shape, weights) = (self.stored.shape(), self.dense.weights);
-        let cost = SparseSquare::new(shape, self.stored.stored(), order);
-        if cost.by_stored_values >= cost.by_panels {
-            return false;
-        }
-        let mut stored = vec![(0, 0.0); shape.columns];
-        self.stored.for_each(|row, column, _| {
-            let (count, weight) = stored[column];
-            stored[column] = (count + 1, weight + weights.map_or(1.0, |weights| weights[row]));
-        });
-        let most = (1.0 - LEAST_SHARE_OF_ZEROS) * weights.map_or(shape.rows as f64, total_weight);
-        stored.into_iter().all(|(count, weight)| count == shape.rows || weight <= most)
+        let cost = SparseSquare::new(self.stored.shape(), self.stored.stored(), order);
+        cost.by_stored_values < cost.by_panels
     }
 
     fn count_pass(&self) -> Result<()> {
@@ -76,7 +63,7 @@ impl Engine for SparseCpu<'_> {
             return self.dense.moments();
         }
         let summary = column_stats::column_stats(self.stored, self.dense.weights).summary;
-        let centred = Centred::new(*self.stored, |column| summary.columns[column].mean)?;
+        let centred = Centred::new(*self.stored, self.dense.weights, |column| summary.columns[column].mean)?;
         let comoments = Square::covariance(centred, self.dense.weights)?.triangle(self.dense.monitor)?;
         Ok(Moments { summary, comoments })
     }
@@ -138,7 +125,7 @@ impl Engine for SparseCpu<'_> {
     ) -> Result<Operator<'s>> {
         let (shape, centred) = (self.stored.shape(), self.centred(standardizers)?);
         let (square, factors, gram_diagonal): (_, Vec<f64>, _) = if shape.rows < shape.columns {
-            let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+            let weight = |row| weight_of(weights, row);
             let square = Square::gram(centred, standardizers)?;
             let diagonal =
                 square.diagonal().iter().enumerate().map(|(row, entry)| entry * weight(row)).collect();

@@ -10,13 +10,13 @@ use faer::{Mat, MatRef};
 use super::{
     centred::Centred,
     product::{BAND, Row, as_band, gather, rows_of, scatter, sum_over_lines},
+    sum::Sum,
 };
 use crate::{
     Result,
     backend::cpu::simd::vectorized,
-    data::{Compressed, Flipped, steps, with_lines},
+    data::{Compressed, SparseCopy, steps, weight_of, with_lines},
     memory::zero_mat,
-    moments::Mean,
     parallel::try_for_each,
     progress::Monitor,
     standardizer::Standardizer,
@@ -30,7 +30,7 @@ pub struct Square<'a> {
     /// W, unless it is ones.
     weights: Option<Cow<'a, [f64]>>,
     /// A, if the caller's lines run the other way.
-    flipped: Option<Flipped>,
+    flipped: Option<SparseCopy>,
 }
 
 impl<'a> Square<'a> {
@@ -44,17 +44,18 @@ impl<'a> Square<'a> {
 
     fn new(centred: Centred<'a>, is_gram: bool, weights: Option<Cow<'a, [f64]>>) -> Result<Self> {
         let stored = centred.stored();
-        let flipped = (stored.lines_are_columns != is_gram).then(|| Flipped::new(&stored)).transpose()?;
+        let flipped =
+            (stored.lines_are_columns != is_gram).then(|| SparseCopy::flipped(&stored)).transpose()?;
         Ok(Self { centred, is_gram, weights, flipped })
     }
 
     fn a(&self) -> Compressed<'_> {
-        self.flipped.as_ref().map_or(self.centred.stored(), Flipped::compressed)
+        self.flipped.as_ref().map_or(self.centred.stored(), SparseCopy::compressed)
     }
 
     #[inline(always)]
     fn w(&self, line: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[line])
+        weight_of(self.weights.as_deref(), line)
     }
 
     #[inline(always)]
@@ -97,12 +98,12 @@ impl<'a> Square<'a> {
 
     /// r such that Mᵀ·W·M = Aᵀ·W·A − r·qᵀ − q·rᵀ.
     fn corrections(&self) -> Vec<f64> {
-        let (a, mut along_p) = (self.a(), Mean::default());
-        (0..a.lines.rows).for_each(|line| along_p.add(self.w(line) * self.p(line).powi(2)));
-        let start = |index| Mean::new(-0.5 * along_p.anchor * self.q(index), 0.0);
-        let mut sums: Vec<Mean> = (0..a.lines.columns).map(start).collect();
+        let a = self.a();
+        let along_p = Sum::of((0..a.lines.rows).map(|line| self.w(line) * self.p(line).powi(2))).total();
+        let start = |index| Sum::of([-0.5 * along_p * self.q(index)]);
+        let mut sums: Vec<Sum> = (0..a.lines.columns).map(start).collect();
         a.for_each_by_line(|line, index, value| sums[index].add(self.w(line) * self.p(line) * value));
-        sums.iter().map(|sum| sum.anchor).collect()
+        sums.iter().map(|sum| sum.total()).collect()
     }
 
     pub fn diagonal(&self) -> Vec<f64> {
@@ -115,12 +116,12 @@ impl<'a> Square<'a> {
     /// Column j of the lower triangle is a sum over just the lines that store something at j.
     pub fn triangle(&self, monitor: &Monitor) -> Result<Mat<f64>> {
         let (a, r) = (self.a(), self.corrections());
-        let flipped = self.flipped.is_none().then(|| Flipped::new(&a)).transpose()?;
-        let across = flipped.as_ref().map_or(self.centred.stored(), Flipped::compressed);
+        let flipped = self.flipped.is_none().then(|| SparseCopy::flipped(&a)).transpose()?;
+        let across = flipped.as_ref().map_or(self.centred.stored(), SparseCopy::compressed);
         let mut triangle = zero_mat(r.len(), r.len())?;
         let mut columns: Vec<_> = triangle.col_iter_mut().enumerate().collect();
         try_for_each(&mut Vec::from_iter(columns.chunks_mut(COLUMNS_A_TASK)), |columns| {
-            let mut sums = vec![Mean::default(); r.len()];
+            let mut sums = vec![Sum::default(); r.len()];
             for &mut (j, ref mut column) in columns.iter_mut() {
                 with_lines!(a, entries => for at in across.line(j) {
                     let line = across.indices.get(at);
@@ -130,7 +131,7 @@ impl<'a> Square<'a> {
                     }
                 });
                 for i in j..r.len() {
-                    column[i] = std::mem::take(&mut sums[i]).anchor - (r[i] * self.q(j) + self.q(i) * r[j]);
+                    column[i] = std::mem::take(&mut sums[i]).total() - (r[i] * self.q(j) + self.q(i) * r[j]);
                 }
             }
             monitor.advance(a.lines.rows * columns.len())
