@@ -27,8 +27,10 @@ pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
     GUARDS.fetch_sub(1, SeqCst);
     outcome.unwrap_or_else(|panic| match panic.downcast_ref::<String>() {
-        // It allocates in C, past the command's own allocator.
-        Some(message) if message.starts_with("zstd returned null") => bail!("not enough memory to unpack it"),
+        // zstd allocates in C, past the command's own allocator.
+        Some(message) if message.contains("create zstd decompressor") => {
+            bail!("not enough memory to unpack it")
+        }
         _ => bail!(DAMAGED),
     })
 }
