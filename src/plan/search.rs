@@ -30,9 +30,13 @@ impl Search {
     pub(super) fn sparse(shape: Shape, stored: usize, count: usize) -> Self {
         let (order, lines) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
         let square = SparseSquare::new(shape, stored, order);
-        let to_solve = square.by_stored_values.min(square.by_panels) + 13.0 * (order as f64).powi(2);
-        let a_vector = 0.17 * stored as f64 + 0.5 * lines as f64 + order as f64 * (20.0 + count as f64);
-        let budget = if order > MAX_ORDER { MOST_VECTORS } else { (to_solve / a_vector) as usize };
+        let (size, to_form) = (order as f64, square.by_stored_values.min(square.by_panels));
+        let (to_form, to_decompose) = (to_form + 3.0 * size.powi(2), 0.06 * size.powi(3));
+        let (a_product, a_dense_product) = (0.17 * stored as f64 + 0.5 * lines as f64, 0.04 * size.powi(2));
+        // The square matrix would be decomposed whole, or searched with just as many vectors.
+        let beside_whole = (to_form + to_decompose) / (a_product + size * (20.0 + count as f64));
+        let beside_search = to_form / (a_product - a_dense_product).max(0.0);
+        let budget = if order > MAX_ORDER { MOST_VECTORS } else { beside_whole.min(beside_search) as usize };
         let block = if stored < 1 << 16 { 4 } else { 8 };
         Self { block, steps_a_check: usize::MAX, budget, is_promising: 64 + 8 * count < budget }
     }
