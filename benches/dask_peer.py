@@ -7,6 +7,7 @@ before the clock starts.
 """
 
 import argparse
+import time
 from functools import partial
 from typing import Any
 
@@ -41,6 +42,15 @@ def variances(model: Any, x: Any) -> Any:
     return model.fit(x).explained_variance_
 
 
+def forget_results(client: Any, x: Any) -> None:
+    """Waits until only the data is held, or the last fit's results could answer the next."""
+    deadline = time.monotonic() + 30
+    while sum(map(len, client.has_what().values())) > x.npartitions:
+        if time.monotonic() > deadline:
+            raise TimeoutError("The workers still hold results of the last fit.")
+        time.sleep(0.05)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=2, help="of one thread each")
@@ -54,14 +64,15 @@ def main() -> None:
     )
     with (
         LocalCluster(n_workers=args.workers, threads_per_worker=1, **on_loopback) as cluster,
-        Client(cluster),
+        Client(cluster) as client,
     ):
         for rows, columns, k, block_rows in WORKLOADS:
             rows = max(1, int(args.scale * rows / block_rows)) * block_rows
             x = generate(rows, columns, block_rows).persist()
             wait(x)
-            ours, answer = best_time(partial(variances, wgpca.PCA(k), x))
-            peer, expected = best_time(partial(variances, PCA(k, svd_solver="full"), x))
+            forget = partial(forget_results, client, x)
+            ours, answer = best_time(partial(variances, wgpca.PCA(k), x), forget)
+            peer, expected = best_time(partial(variances, PCA(k, svd_solver="full"), x), forget)
             difference = np.abs(answer - expected).max() / expected[0]
             print(
                 f"| {rows:,}×{columns}, {k} | {x.numblocks[0]} | {ours:.3g} | {peer:.3g} "

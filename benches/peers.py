@@ -102,10 +102,11 @@ def errors(variances: Array, scores: Array, exact: tuple[Array, Array]) -> tuple
     return np.abs(variances - exact[0]).max() / exact[0][0], score_error / np.abs(exact[1]).max()
 
 
-def best_time(job: Callable[[], T]) -> tuple[float, T]:
+def best_time(job: Callable[[], T], prepare: Callable[[], None] = lambda: None) -> tuple[float, T]:
     """Of at least three calls and half a second, or of fewer once ten seconds have passed."""
     times: list[float] = []
     while True:
+        prepare()
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
