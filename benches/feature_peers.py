@@ -243,6 +243,13 @@ def missing_values(bench: Bench) -> Iterator[Race]:
     )
 
 
+def applying(job: str, models: tuple[Any, Any], method: str, given: Array) -> Race:
+    def corner(model: Any) -> Array:
+        return np.abs(getattr(model, method)(given)[:CHECKED_ROWS].T[:CHECKED_ROWS])
+
+    return Race(job, "PCA", partial(corner, models[0]), partial(corner, models[1]))
+
+
 def discard(job: Callable[..., object], *arguments: object) -> None:
     job(*arguments)
 
@@ -292,6 +299,11 @@ def sparse_input(bench: Bench) -> Iterator[Race]:
         ours = partial(fit_transform, bench.ours(keep, backend="auto"), x)
         command = f"fit x.mtx -k {keep} --scaling center --scores out.npy"
         yield bench.like_for_like(job, x, keep)._replace(ours=ours, command=(command, x))
+    for job, x, keep in bench.sparse[:3]:
+        models = bench.ours(keep, backend="auto").fit(x), bench.peer(keep).fit(x)
+        models[0].save(bench.directory / "sparse")
+        command = "transform sparse x.mtx -o out.npy"
+        yield applying(f"transform of {job}", models, "transform", x)._replace(command=(command, x))
 
 
 def batches(bench: Bench) -> Iterator[Race]:
@@ -330,22 +342,16 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
     ours.save(mine)
     joblib.dump(peer, theirs)
 
-    def first_rows(model: Any, method: str, given: Array) -> Array:
-        return np.abs(getattr(model, method)(given)[:CHECKED_ROWS])
-
     for job, method, given in [
         ("transform", "transform", x),
         ("transform of one row", "transform", x[:1]),
         ("inverse transform", "inverse_transform", scores),
         ("log-likelihoods", "score_samples", x),
     ]:
-        yield Race(
-            job,
-            "PCA",
-            partial(first_rows, ours, method, given),
-            partial(first_rows, peer, method, given),
-            ("transform ours x.npy -o out.npy", given) if method == "transform" else None,
-        )
+        command = ("transform ours x.npy -o out.npy", given) if method == "transform" else None
+        yield applying(job, (ours, peer), method, given)._replace(command=command)
+    wide = bench.ours().fit(x.T), bench.peer().fit(x.T)
+    yield applying("inverse transform, wide", wide, "inverse_transform", wide[0].transform(x.T))
 
     def t2_and_q() -> Array:
         z = x - peer.mean_

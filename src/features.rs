@@ -27,6 +27,11 @@ impl Feature {
     pub fn standardizer(&self) -> Standardizer {
         Standardizer { mean: self.mean, gain: self.scale.recip() }
     }
+
+    /// Whether the mean is at most three times the spread.
+    pub fn has_small_mean(&self) -> bool {
+        (self.mean.anchor / self.scale).abs() <= 3.0 * self.variance.sqrt()
+    }
 }
 
 pub(crate) fn features(stats: &ColumnStats, options: &Options) -> Result<Vec<Feature>> {

@@ -95,7 +95,10 @@ impl Bench<'_> {
             let [starts, indices] = [starts, indices].map(bytemuck::cast_slice::<f32, i32>);
             let new = if format == "csr" { Sparse::csr } else { Sparse::csc };
             let pca = (self.with)(k.into()).backend(wgpca::Backend::Auto);
-            time(name, || pca.fit_transform(&new(rows, columns, starts, indices, values)?));
+            let matrix = || new(rows, columns, starts, indices, values);
+            time(name, || pca.fit_transform(&matrix()?));
+            let model = pca.fit(&matrix()?)?;
+            time(&format!("transform of {name}"), || model.transform(&matrix()?));
         }
         Ok(())
     }
@@ -131,6 +134,10 @@ impl Bench<'_> {
             model.transform(&View::row_major(&self.values[..columns], 1, columns)?)
         });
         time("inverse transform", || model.inverse_transform(&scores));
+        let transposed = Workload { rows: columns, columns: self.table.rows, ..self.table };
+        let (wide, wide_scores) =
+            self.pca.fit_transform(&transposed.view(self.values, Layout::ColumnMajor))?;
+        time("inverse transform, wide", || wide.inverse_transform(&wide_scores));
         time("log-likelihoods", || model.log_likelihoods(x));
         time("T² and Q", || model.row_statistics(x));
         time("reconstruct", || model.reconstruct(x));

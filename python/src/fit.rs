@@ -35,7 +35,7 @@ pub fn fit<'py>(
         }
     };
     let stream = model.take_stream().map(|stream| Stream::of(stream, options, x.shape.1, interrupt));
-    Ok((model.into(), stream, scores))
+    Ok((Model(model), stream, scores))
 }
 
 struct Job<'a, 'py> {
@@ -80,7 +80,7 @@ pub fn fit_covariance(
     let (interrupt, covariance, mean) =
         (Interrupt::default(), copied(covariance.as_array())?, mean.as_slice()?);
     let (pca, cost) = (options.pca().progress(interrupt.callback()), options.cost(covariance.shape()));
-    interrupt.run(py, cost, || pca.fit_covariance(&covariance, mean, n_samples)).map(Model::from)
+    interrupt.run(py, cost, || pca.fit_covariance(&covariance, mean, n_samples)).map(Model)
 }
 
 #[pyfunction]

@@ -9,7 +9,6 @@ mod model;
 mod options;
 mod output;
 mod plot;
-mod process;
 mod run;
 mod stream;
 mod threads;
@@ -30,7 +29,7 @@ mod _wgpca {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        super::threads::warm_up(module.py())?;
+        super::threads::warm_up(module.py());
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

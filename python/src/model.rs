@@ -1,6 +1,6 @@
 //! A fitted model. The methods have the library's names, and its documentation.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use numpy::{IntoPyArray, ToPyArray};
 use pyo3::{
@@ -16,31 +16,13 @@ use crate::{
     memory::check_room,
     options::{Options, choice},
     output::{Dtype, Table, Vector, array, bytes, with_float, written},
-    process::PerProcess,
     run::{Cost, Interrupt, run},
 };
 
-/// A clone leaves behind the caches that another thread was filling at a fork.
 #[pyclass(frozen, module = "wgpca._wgpca")]
-pub struct Model(PerProcess<Arc<wgpca::Model>>);
-
-impl From<wgpca::Model> for Model {
-    fn from(model: wgpca::Model) -> Self {
-        Self(PerProcess::new(Arc::new(model)))
-    }
-}
-
-/// With its maps, in both precisions, a model holds up to six times its components.
-fn cloned(model: &wgpca::Model) -> PyResult<wgpca::Model> {
-    check_room(6 * (model.n_components() + 4) * model.n_features())?;
-    Ok(model.clone())
-}
+pub struct Model(pub wgpca::Model);
 
 impl Model {
-    pub fn get(&self, py: Python<'_>) -> PyResult<Arc<wgpca::Model>> {
-        self.0.with(py, |parents| cloned(parents).map(Arc::new), |model| model.clone())
-    }
-
     /// Runs a job that projects this many rows.
     fn run<R: Send>(
         &self,
@@ -48,13 +30,11 @@ impl Model {
         rows: usize,
         job: impl FnOnce(&wgpca::Model) -> wgpca::Result<R> + Send,
     ) -> PyResult<R> {
-        let (model, interrupt) = (self.get(py)?, Interrupt::default());
+        let (model, interrupt) = (&self.0, Interrupt::default());
         let cost = Cost::of_product(rows, model.n_features(), model.n_components());
         // Other threads share the model, and Ctrl-C must not stop their calls.
-        // With no room for a copy, the job runs to its end.
-        let own = cost.is_long().then(|| cloned(&model).ok()).flatten();
-        let own = own.map(|own| own.with_progress(interrupt.callback()));
-        interrupt.run(py, cost, || job(own.as_ref().unwrap_or(&model)))
+        let own = cost.is_long().then(|| model.clone().with_progress(interrupt.callback()));
+        interrupt.run(py, cost, || job(own.as_ref().unwrap_or(model)))
     }
 
     fn of_rows<R: Send>(
@@ -81,9 +61,8 @@ impl Model {
         py: Python<'py>,
         table: fn(&wgpca::Model) -> DMatrix<f64>,
     ) -> PyResult<Table<'py>> {
-        let model = self.get(py)?;
-        check_room(2 * model.components().len())?;
-        Ok(array(py, table(&model)))
+        check_room(2 * self.0.components().len())?;
+        Ok(array(py, table(&self.0)))
     }
 
     /// A value for each column.
@@ -92,9 +71,8 @@ impl Model {
         py: Python<'py>,
         values: fn(&wgpca::Model) -> Vec<f64>,
     ) -> PyResult<Vector<'py>> {
-        let model = self.get(py)?;
-        check_room(model.n_features())?;
-        Ok(values(&model).into_pyarray(py))
+        check_room(self.0.n_features())?;
+        Ok(values(&self.0).into_pyarray(py))
     }
 }
 
@@ -103,7 +81,7 @@ impl Model {
     /// From the contents of a model's file.
     #[new]
     fn new(py: Python<'_>, saved: &[u8]) -> PyResult<Self> {
-        run(py, || wgpca::Model::from_bytes(saved)).map(Self::from)
+        run(py, || wgpca::Model::from_bytes(saved)).map(Self)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
@@ -112,7 +90,7 @@ impl Model {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        run(py, || wgpca::Model::load(path)).map(Self::from)
+        run(py, || wgpca::Model::load(path)).map(Self)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -122,22 +100,17 @@ impl Model {
     fn truncate(&self, py: Python<'_>, options: Options) -> PyResult<Self> {
         // Parallel analysis simulates a hundred square matrices.
         let is_simulated = matches!(options.keep(), Keep::Parallel { .. });
-        let rows = if is_simulated { 100 * self.get(py)?.n_features() } else { 0 };
-        self.run(py, rows, |model| model.truncate(options.keep())).map(Self::from)
+        let rows = if is_simulated { 100 * self.0.n_features() } else { 0 };
+        self.run(py, rows, |model| model.truncate(options.keep())).map(Self)
     }
 
-    fn with_settings(
-        &self,
-        py: Python<'_>,
-        whiten: bool,
-        #[pyo3(from_py_with = choice)] backend: Backend,
-    ) -> PyResult<Self> {
-        Ok(cloned(&*self.get(py)?)?.with_whiten(whiten).with_backend(backend).into())
+    fn with_settings(&self, whiten: bool, #[pyo3(from_py_with = choice)] backend: Backend) -> Self {
+        Self(self.0.clone().with_whiten(whiten).with_backend(backend))
     }
 
     /// The estimator's parameters that would fit it again.
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (model, parameters) = (self.get(py)?, PyDict::new(py));
+        let (model, parameters) = (&self.0, PyDict::new(py));
         let (backend, precision) = (model.requested_backend(), model.requested_precision());
         parameters.set_item("n_components", model.n_components())?;
         parameters.set_item("whiten", model.whitens())?;
@@ -151,7 +124,7 @@ impl Model {
 
     /// What the library's method of this name returns, but a row counts in `n_samples` by its weight.
     fn attribute<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-        let model = self.get(py)?;
+        let model = &self.0;
         match name {
             "components" => self.column_table(py, |model| model.components().transpose())?.getattr("T"),
             "loadings" => self.column_table(py, wgpca::Model::loadings)?.into_bound_py_any(py),
@@ -187,7 +160,7 @@ impl Model {
         x: Matrix<'py>,
         dtype: Dtype<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let shape = (x.shape.0, self.get(py)?.n_components());
+        let shape = (x.shape.0, self.0.n_components());
         with_float!(dtype, F => {
             let x = x.input::<F>()?;
             Ok(written(py, shape, |scores| self.run(py, shape.0, |model| model.transform_into(&x, scores)))?.0)
@@ -200,7 +173,7 @@ impl Model {
         scores: Matrix<'py>,
         dtype: Dtype<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let shape = (scores.shape.0, self.get(py)?.n_features());
+        let shape = (scores.shape.0, self.0.n_features());
         with_float!(dtype, F => {
             let scores = scores.input::<F>()?;
             Ok(written(py, shape, |rows| self.run(py, shape.0, |model| model.inverse_transform_into(&scores, rows)))?.0)

@@ -13,8 +13,8 @@ use crate::{
 };
 
 #[pyfunction]
-pub fn scree(py: Python<'_>, model: &Model) -> PyResult<String> {
-    Ok(plot::scree(&*model.get(py)?))
+pub fn scree(model: &Model) -> String {
+    plot::scree(&model.0)
 }
 
 #[pyfunction]
@@ -31,10 +31,10 @@ pub fn scatter(
     labels: Option<Bound<'_, PyList>>,
     arrows: Option<Bound<'_, PyList>>,
 ) -> PyResult<String> {
-    let (model, scores) = (model.get(py)?, copied(scores.as_array())?);
+    let scores = copied(scores.as_array())?;
     let (labels, arrows) = (labels.map(strings).transpose()?, arrows.map(strings).transpose()?);
     run(py, || {
-        let mut scatter = plot::Scatter::new(&model, &scores)?;
+        let mut scatter = plot::Scatter::new(&model.0, &scores)?;
         if let Some((across, up)) = components {
             scatter = scatter.components(across, up)?;
         }

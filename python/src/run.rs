@@ -34,7 +34,7 @@ impl Cost {
 
     /// A shorter job ends before a user would notice, and starting a thread would slow it.
     pub fn is_long(self) -> bool {
-        self.0 > 1e9
+        self.0 > 1e10
     }
 }
 
@@ -55,7 +55,7 @@ impl Interrupt {
         cost: Cost,
         job: impl FnOnce() -> wgpca::Result<R> + Send,
     ) -> PyResult<R> {
-        let threads = threads(py)?;
+        let threads = threads(py);
         let job = move || threads.run(job).map_err(exception);
         py.detach(|| {
             let mut job = Some(job);

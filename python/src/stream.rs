@@ -53,7 +53,7 @@ impl Stream {
 
     fn finish(&mut self, py: Python<'_>) -> PyResult<Model> {
         let cost = self.options.cost((self.columns, self.columns));
-        self.interrupt.run(py, cost, || self.stream.finish()).map(Model::from)
+        self.interrupt.run(py, cost, || self.stream.finish()).map(Model)
     }
 
     #[allow(clippy::wrong_self_convention, reason = "it first reduces the rows that are waiting")]

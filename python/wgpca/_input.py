@@ -20,6 +20,7 @@ Dtype = np.dtype[Any]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # Any other type is converted to the first.
 BORROWED = tuple(map(np.dtype, ["f8", "f4", "f2", "u1", "i1", "u2", "i2"]))
+COMPRESSED = ("csr", "csc")
 
 
 def is_dask(x: Data) -> bool:
@@ -60,20 +61,25 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
         if x.dtype in BORROWED:
             return x
         return _from_booleans(x) if x.dtype.kind == "b" else x.astype(np.float64)
-    x = check_array(
-        x,
-        accept_sparse=("csr", "csc"),
-        dtype=BORROWED,
-        ensure_all_finite=False,
-        ensure_min_samples=fewest_rows,
-        estimator="PCA",
-        input_name="X",
-    )
+    if not (_is_plain_sparse(x) and x.shape[0] >= fewest_rows and x.shape[1] > 0):
+        x = check_array(
+            x,
+            accept_sparse=COMPRESSED,
+            dtype=BORROWED,
+            ensure_all_finite=False,
+            ensure_min_samples=fewest_rows,
+            estimator="PCA",
+            input_name="X",
+        )
     return _canonical(x) if issparse(x) else np.asarray(x)
 
 
 def is_plain(x: Data, dimensions: int) -> bool:
     return type(x) is np.ndarray and x.ndim == dimensions and x.dtype.kind in "biuf"
+
+
+def _is_plain_sparse(x: Data) -> bool:
+    return bool(issparse(x) and x.ndim == 2 and x.format in COMPRESSED and x.dtype in BORROWED)
 
 
 def unwrapped(x: Data) -> Data:

@@ -79,13 +79,15 @@ pub(crate) struct Operator<'a> {
 }
 
 /// `x ↦ standardized(x)·weights + bias`: a transform, whitened or not, or its inverse.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct AffineMap {
     pub standardizers: Vec<Standardizer>,
     pub weights: Mat<f64>,
     pub bias: Vec<f64>,
     /// Whether the weights and the bias are within f32's range.
     pub fits_f32: bool,
+    /// Whether the means are known to cancel no digits if they are taken off after the product.
+    pub has_small_means: bool,
     for_cpu: cpu::PackedMaps,
 }
 
@@ -95,7 +97,14 @@ impl AffineMap {
             let largest = column.norm_max();
             bias.abs() < 1e37 && (largest == 0.0 || (1e-33..1e33).contains(&largest))
         });
-        Self { standardizers, weights, bias, fits_f32, for_cpu: cpu::PackedMaps::default() }
+        Self {
+            standardizers,
+            weights,
+            bias,
+            fits_f32,
+            has_small_means: false,
+            for_cpu: cpu::PackedMaps::default(),
+        }
     }
 
     pub fn linear(standardizers: Vec<Standardizer>, weights: Mat<f64>) -> Self {

@@ -3,7 +3,7 @@
 pub mod faer_scratch;
 mod thread_room;
 
-use std::{hint::black_box, sync::OnceLock};
+use std::hint::black_box;
 
 use faer::Mat;
 use nalgebra::DMatrix;
@@ -68,14 +68,6 @@ pub fn reserve(matrix: &mut Mat<f64>, rows: usize, columns: usize) -> Result<()>
     let (before, bytes) = (matrix.as_ptr(), rows.saturating_mul(columns).saturating_mul(size_of::<f64>()));
     matrix.try_reserve(rows, columns).map_err(|_| Error::OutOfMemory { bytes })?;
     if matrix.as_ptr() == before { Ok(()) } else { settle(matrix.as_ptr_mut(), rows * columns) }
-}
-
-/// What `cell` holds, made now if need be. Threads that race may each make one, and the first is kept.
-pub fn get_or_try_init<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
 }
 
 /// Faulting in small pages one by one takes longer than computing the values that fill them.

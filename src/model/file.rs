@@ -53,7 +53,8 @@ impl Model {
 
     /// The contents of the file that [`Model::save`] writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (Fitted { sample, features, components, variances, .. }, options) = (&self.fitted, &self.options);
+        let (Fitted { sample, features, components, variances, .. }, options) =
+            (&*self.fitted, &self.options);
         let header = Header {
             scaling: options.scaling,
             ddof: options.ddof,

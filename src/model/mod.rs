@@ -4,12 +4,10 @@ mod attributes;
 mod file;
 mod transform;
 
-use std::{
-    ops::ControlFlow,
-    sync::{Arc, OnceLock},
-};
+use std::{ops::ControlFlow, sync::Arc};
 
 use nalgebra::DMatrix;
+use once_cell::race::OnceBox;
 
 use crate::{
     Backend, Convergence, Error, Keep, Progress, Result, Route, Stream,
@@ -27,16 +25,23 @@ use crate::{
 };
 
 /// The result of a fit. It never changes, is f64 throughout, and can be shared between threads.
+/// Clones share its components.
 ///
 /// Below, n counts the training rows, d their columns, and k the kept components.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) options: Options,
-    fitted: Fitted,
+    fitted: Arc<Fitted>,
     moments: Option<Moments>,
     fits_f32: bool,
-    forward: OnceLock<AffineMap>,
-    inverse: OnceLock<AffineMap>,
+    maps: Arc<Maps>,
+}
+
+/// Made on first use, and with no lock that a forked child could find held.
+#[derive(Debug, Default)]
+struct Maps {
+    forward: OnceBox<AffineMap>,
+    inverse: OnceBox<AffineMap>,
 }
 
 /// What the fit found, and how.
@@ -83,18 +88,12 @@ impl Model {
     }
 
     fn assemble(fitted: Fitted, options: Options) -> Self {
-        Self {
-            moments: None,
-            fits_f32: features::fit_f32(&fitted.features),
-            forward: OnceLock::new(),
-            inverse: OnceLock::new(),
-            fitted,
-            options,
-        }
+        let fits_f32 = features::fit_f32(&fitted.features);
+        Self { options, fitted: Arc::new(fitted), moments: None, fits_f32, maps: Arc::default() }
     }
 
     pub(crate) fn with_convergence(mut self, convergence: Convergence) -> Self {
-        self.fitted.convergence = Some(convergence);
+        Arc::make_mut(&mut self.fitted).convergence = Some(convergence);
         self
     }
 
@@ -121,7 +120,7 @@ impl Model {
     /// The same model, with its scores whitened or not.
     #[must_use]
     pub fn with_whiten(self, whiten: bool) -> Self {
-        Self { moments: self.moments, ..Self::assemble(self.fitted, Options { whiten, ..self.options }) }
+        Self { options: Options { whiten, ..self.options }, maps: Arc::default(), ..self }
     }
 
     /// The same model, with its later calls reported as [`Pca::progress`](crate::Pca::progress) says.
@@ -137,14 +136,14 @@ impl Model {
     /// A stream that has had the training rows, and can take more. Only a
     /// [`resumable`](crate::Pca::resumable) fit by [`Route::Covariance`] that filled no holes has one.
     pub fn take_stream(&mut self) -> Option<Stream> {
-        let Fitted { sample, arithmetic, place, .. } = &self.fitted;
+        let Fitted { sample, arithmetic, place, .. } = &*self.fitted;
         Stream::resume(self.options.clone(), self.moments.take()?, sample.rows, *arithmetic, place.clone())
     }
 
     /// The model of fewer components, without a refit. A rule needs [`Model::spectrum`].
     pub fn truncate(&self, keep: impl Into<Keep>) -> Result<Self> {
         let (options, Fitted { sample, features, variances, .. }) =
-            (Options { keep: keep.into(), ..self.options.clone() }, &self.fitted);
+            (Options { keep: keep.into(), ..self.options.clone() }, &*self.fitted);
         let (keep, most) = (options.keep, self.n_components());
         keep.check(most)?;
         plan::check_fit(features.len(), *sample, &options)?;
@@ -167,7 +166,7 @@ impl Model {
             self.fitted.has_faint_noise
         };
         Ok(Self::assemble(
-            Fitted { components, first_faint, has_faint_noise, ..self.fitted.clone() },
+            Fitted { components, first_faint, has_faint_noise, ..Fitted::clone(&self.fitted) },
             options,
         ))
     }

@@ -11,7 +11,7 @@ use crate::{
     data::{Arithmetic, Destination, Kind, Source},
     dataset::Dataset,
     features::Feature,
-    memory::{check_room, get_or_try_init, mat_from_fn, zeros},
+    memory::{check_room, mat_from_fn, zeros},
     missing::IncompleteRows,
     plan::Work,
     progress::Monitor,
@@ -67,7 +67,7 @@ impl Model {
     pub(crate) fn with_scores(mut self, mut job: Job<'_>, scores: Destination<'_>) -> Result<Self> {
         scores.check_shape(job.data.shape().rows, self.n_components())?;
         self.project(&mut job, self.fitted.arithmetic, self.forward_map()?, self.options.missing, scores)?;
-        self.fitted.place = job.place();
+        Arc::make_mut(&mut self.fitted).place = job.place();
         Ok(self)
     }
 
@@ -162,22 +162,26 @@ impl Model {
     }
 
     fn forward_map(&self) -> Result<&AffineMap> {
-        get_or_try_init(&self.forward, || {
+        self.maps.forward.get_or_try_init(|| {
             let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
             let weights = mat_from_fn(self.n_features(), self.n_components(), |j, c| {
                 self.components()[(c, j)] * factors[c]
             })?;
-            Ok(AffineMap::linear(self.features().iter().map(Feature::standardizer).collect(), weights))
+            let mut map =
+                AffineMap::linear(self.features().iter().map(Feature::standardizer).collect(), weights);
+            map.has_small_means = self.features().iter().all(Feature::has_small_mean);
+            Ok(Box::new(map))
         })
     }
 
     fn inverse_map(&self) -> Result<&AffineMap> {
-        get_or_try_init(&self.inverse, || {
+        self.maps.inverse.get_or_try_init(|| {
             let (units, scale) = (self.score_units(), self.scale());
             let weights = mat_from_fn(self.n_components(), self.n_features(), |c, j| {
                 self.components()[(c, j)] * units[c] * scale[j]
             })?;
-            Ok(AffineMap::new(vec![Standardizer::IDENTITY; self.n_components()], weights, self.mean()))
+            let standardizers = vec![Standardizer::IDENTITY; self.n_components()];
+            Ok(Box::new(AffineMap::new(standardizers, weights, self.mean())))
         })
     }
 }

@@ -5,8 +5,8 @@ use wgpca::{Keep, Layout, Route, Scaling, View, ViewMut, f16, reference::Referen
 
 use crate::{
     Machine,
-    contract::{Contract, Value, check, double},
-    generate::{correlated, single},
+    contract::{Contract, Value, assert_close, check, double, flat},
+    generate::{correlated, noise, single},
 };
 
 tests![
@@ -17,6 +17,7 @@ tests![
     component_counts,
     wide,
     wide_f64,
+    many_outputs,
     narrow_types,
     strided_views,
     standardizing,
@@ -84,6 +85,21 @@ fn component_counts(machine: &Machine) {
         let one_by_one: Vec<_> = (0..3).map(|row| model.transform(&x.row(row)).unwrap()).collect();
         for (row, scores) in one_by_one.iter().enumerate() {
             approx::assert_abs_diff_eq!(scores.as_slice(), &row_major[row * k..][..k], epsilon = 1e-4);
+        }
+    }
+}
+
+/// The results of a row are cut into panels, and those of the largest job into tasks.
+fn many_outputs(machine: &Machine) {
+    for (rows, columns) in [(7, 383), (7, 384), (250, 769), (60, 20_001)] {
+        let model = machine.centred(3).fit(&single(&correlated(9, columns, 1))).unwrap();
+        let (scores, mean) = (single(&noise(rows, 3, 2)), model.mean());
+        let expected = double(&scores) * model.components() + DMatrix::from_fn(rows, columns, |_, j| mean[j]);
+        let mut by_rows = DMatrix::zeros(columns, rows);
+        let mut view = ViewMut::row_major(by_rows.as_mut_slice(), rows, columns).unwrap();
+        model.inverse_transform_into(&scores, &mut view).unwrap();
+        for found in [by_rows.transpose(), model.inverse_transform(&scores).unwrap()] {
+            assert_close(flat(&found), flat(&expected), 1e-6 * expected.amax());
         }
     }
 }

@@ -32,7 +32,7 @@ fn recording(
 fn reports_and_cancels(machine: &Machine) {
     let (tall, wide) = (single(&correlated(50_000, 12, 1)), single(&correlated(12, 3_000, 2)));
     let holed = single(&with_holes(&correlated(300, 8, 3), 0.1));
-    let calls: [&dyn Fn(Pca) -> wgpca::Result<()>; 7] = [
+    let calls: [&dyn Fn(Pca) -> wgpca::Result<()>; 8] = [
         &|pca| pca.fit_transform(&tall).map(drop),
         &|pca| pca.fit_transform(&wide).map(drop),
         &|pca| pca.standardize(&tall).map(drop),
@@ -40,6 +40,7 @@ fn reports_and_cancels(machine: &Machine) {
         &|pca| pca.missing(Missing::Em).fit(&holed).map(drop),
         &|pca| pca.stream(12)?.push(&tall),
         &|pca| pca.fit(&tall.rows(0, 50))?.row_statistics(&tall).map(drop),
+        &|pca| pca.fit(&wide)?.inverse_transform(&tall.view((0, 0), (50, 2))).map(drop),
     ];
     for (index, call) in calls.into_iter().enumerate() {
         let (pca, reports) = recording(machine.pca(2), |_, _| false);

@@ -5,7 +5,7 @@ use wgpca::{Backend, Error, Keep, Route, Scaling, Sparse, SparseIndex, Weighted}
 
 use crate::{
     Machine,
-    contract::{Contract, Value, assert_close, assert_same},
+    contract::{Contract, Value, assert_close, assert_same, flat},
     generate::{correlated, noise},
     grid::SCALINGS,
 };
@@ -15,6 +15,7 @@ tests![
     every_route_f64,
     weights_on_every_route,
     a_column_with_one_zero_keeps_its_digits,
+    new_rows_get_the_scores_of_their_dense_copy,
     streams_and_statistics,
     invalid_indices,
     what_sparse_data_cannot_do
@@ -111,6 +112,30 @@ fn a_column_with_one_zero_keeps_its_digits(machine: &Machine) {
         for sparse in [csr, csc] {
             let model = pca.fit(&Weighted::new(&sparse, &weights).unwrap()).unwrap();
             assert_close(model.explained_variance(), expected, 1e-12 * expected[0]);
+        }
+    }
+}
+
+/// Small means are taken off after the product, where a large one would cancel digits.
+fn new_rows_get_the_scores_of_their_dense_copy(machine: &Machine) {
+    for (shift, scaling) in [-1e4, 1e9].into_iter().flat_map(|shift| SCALINGS.map(|scaling| (shift, scaling)))
+    {
+        let mut x = mostly_zeros(200, 90, 0.1);
+        x.column_mut(2).add_scalar_mut(shift);
+        let model = machine.pca(19).scaling(scaling).fit(&x).unwrap();
+        for rows in [1, 40] {
+            let new = x.rows(5, rows).into_owned();
+            let (by_columns, by_rows) = (compress::<f64, u32>(&new), compress::<f64, u32>(&new.transpose()));
+            let csc = Sparse::csc(rows, 90, &by_columns.0, &by_columns.1, &by_columns.2).unwrap();
+            let csr = Sparse::csr(rows, 90, &by_rows.0, &by_rows.1, &by_rows.2).unwrap();
+            let expected = model.transform(&new).unwrap();
+            for sparse in [csr, csc] {
+                assert_close(
+                    flat(&model.transform(&sparse).unwrap()),
+                    flat(&expected),
+                    1e-12 * expected.amax(),
+                );
+            }
         }
     }
 }

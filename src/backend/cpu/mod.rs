@@ -13,11 +13,11 @@ pub mod simd;
 mod sparse;
 mod standardize;
 
-use std::{ops::Range, sync::OnceLock};
+use std::ops::Range;
 
 use faer::{Mat, MatRef};
+use once_cell::race::OnceBox;
 use project::PackedMap;
-pub use project::PackedMaps;
 pub(crate) use sparse::SparseCpu;
 
 use super::{AffineMap, Engine, FeatureAxis};
@@ -25,7 +25,7 @@ use crate::{
     Result,
     data::{Arithmetic, CellsMut, Destination, Real, Table, with_float},
     dataset::Dataset,
-    memory::{get_or_try_init, zero_mat},
+    memory::zero_mat,
     moments::{ColumnStats, Moments},
     progress::Monitor,
     standardizer::Standardizer,
@@ -33,6 +33,14 @@ use crate::{
 
 /// Fewer rows than this would leave a panel mostly padding.
 const FEWEST_ROWS_FOR_A_PANEL: usize = 6;
+
+/// A model packs its maps on first use, so that transforming a few rows costs only their product.
+#[derive(Debug, Default)]
+pub struct PackedMaps {
+    single: OnceBox<PackedMap<f32>>,
+    double: OnceBox<PackedMap<f64>>,
+    sparse: OnceBox<Vec<sparse::MapBand>>,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cpu<'a> {
@@ -61,11 +69,12 @@ impl<'a> Cpu<'a> {
     fn project_with<T: Real>(
         &self,
         map: &AffineMap,
-        packed: &OnceLock<PackedMap<T>>,
+        packed: &OnceBox<PackedMap<T>>,
         mut output: CellsMut<'_>,
     ) -> Result<()> {
-        let packed =
-            get_or_try_init(packed, || PackedMap::new(&map.standardizers, map.weights.as_ref(), &map.bias))?;
+        let packed = packed.get_or_try_init(|| {
+            PackedMap::new(&map.standardizers, map.weights.as_ref(), &map.bias).map(Box::new)
+        })?;
         let shape = self.x.shape();
         if shape.rows >= FEWEST_ROWS_FOR_A_PANEL || self.x.has_overlay() {
             return packed.project(&self.x.transposed(), FeatureAxis::Depth, self.monitor, output);

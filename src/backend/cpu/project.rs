@@ -1,6 +1,6 @@
 //! The affine map: Zᵀ·weights + bias, where Z is depth×lanes and the result has a row a lane.
 
-use std::{ops::Range, sync::OnceLock};
+use std::ops::Range;
 
 use faer::MatRef;
 
@@ -21,19 +21,16 @@ use crate::{
     standardizer::Standardizer,
 };
 
+/// The most results of a lane that are summed at once, so that the sums stay in the cache.
+const MOST_OUTPUTS: usize = 8 * BAND;
+const WORK_A_TASK: usize = 1 << 24;
+
 /// An affine map in the kernels' form.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct PackedMap<T> {
     pub prepared: Prepared<T>,
     pub weights: Panel<T>,
     pub bias: Vec<f64>,
-}
-
-/// A model packs its maps on first use, so that transforming a single row allocates nothing.
-#[derive(Clone, Debug, Default)]
-pub struct PackedMaps {
-    pub single: OnceLock<PackedMap<f32>>,
-    pub double: OnceLock<PackedMap<f64>>,
 }
 
 impl<T: Real> PackedMap<T> {
@@ -56,17 +53,32 @@ impl<T: Real> PackedMap<T> {
         // Panels are long in the direction of the data's memory, for the prefetcher's sake.
         let (panel_depth, panel_values) =
             if x.cells.is_column_major() { (SLAB, 1 << 13) } else { (SLAB / 8, 1 << 16) };
-        let panel_lanes =
-            (panel_values / depth.min(panel_depth).max(width).max(STRIP)).next_multiple_of(BAND).max(BAND);
+        let panel_outputs = width.div_ceil(width / MOST_OUTPUTS + 1).max(1).next_multiple_of(STRIP);
+        let widest = depth.min(panel_depth).max(width.min(panel_outputs)).max(STRIP);
+        let panel_lanes = (panel_values / widest).next_multiple_of(BAND).max(BAND);
         let work_a_lane = depth * (width + 32) + 32 * width;
-        let task_lanes = ((1 << 24) / work_a_lane).max(1).next_multiple_of(panel_lanes);
-        split_rows(output, 0, task_lanes, &|first_lane, mut output| {
-            let (mut packer, mut sums) = (Packer::default(), Vec::new());
-            steps(0..output.as_cells().shape().rows, panel_lanes).try_for_each(|rows| {
-                let lanes = first_lane + rows.start..first_lane + rows.end;
-                monitor.advance(lanes.len() * depth)?;
-                let panel = PanelOfLanes { map: self, x, axis, lanes, panel_depth };
-                panel.project(&mut packer, &mut sums, output.part(rows, 0..width))
+        let task_lanes = (WORK_A_TASK / work_a_lane).max(1).next_multiple_of(panel_lanes);
+        let work_an_output = task_lanes.min(x.shape().columns).max(1) * (depth + 32);
+        let task_outputs = (WORK_A_TASK / work_an_output).max(1).next_multiple_of(panel_outputs);
+
+        let task = |first_lane: usize, first_output: usize, mut output: CellsMut<'_>| {
+            let (mut packer, mut sums, shape) = (Packer::default(), Vec::new(), output.as_cells().shape());
+            for rows in steps(0..shape.rows, panel_lanes) {
+                for columns in steps(0..shape.columns, panel_outputs) {
+                    let lanes = first_lane + rows.start..first_lane + rows.end;
+                    let outputs = first_output + columns.start..first_output + columns.end;
+                    // Each output counts for its share of the values read.
+                    let share = depth * outputs.end / width - depth * outputs.start / width;
+                    monitor.advance(lanes.len() * share)?;
+                    let panel = PanelOfLanes { map: self, x, axis, lanes, outputs, panel_depth };
+                    panel.project(&mut packer, &mut sums, output.part(rows.clone(), columns))?;
+                }
+            }
+            Ok(())
+        };
+        split_rows(output, 0, task_lanes, &|first_lane, output| {
+            split_rows(output.transposed(), 0, task_outputs, &|first_output, output| {
+                task(first_lane, first_output, output.transposed())
             })
         })
     }
@@ -77,6 +89,7 @@ struct PanelOfLanes<'a, T> {
     x: &'a Table<'a>,
     axis: FeatureAxis,
     lanes: Range<usize>,
+    outputs: Range<usize>,
     panel_depth: usize,
 }
 
@@ -95,6 +108,7 @@ impl<T: Real> PanelOfLanes<'_, T> {
 
     fn project(&self, packer: &mut Packer<T>, sums: &mut Vec<f64>, output: CellsMut<'_>) -> Result<()> {
         let PackedMap { prepared, weights, bias } = self.map;
+        let bias = &bias[self.outputs.clone()];
         // The kernel's vectors follow the output's memory, unless they would be mostly padding.
         let by_rows = !output.as_cells().is_column_major() && bias.len() > STRIP / 2;
         let (count, len) =
@@ -110,7 +124,7 @@ impl<T: Real> PanelOfLanes<'_, T> {
             packer.pack(&self.x.part(depth.clone(), self.lanes.clone()), prepared, self.axis, first_feature);
             let (data, weights) = (
                 Operand::whole(&packer.panel),
-                Operand { first_depth: depth.start, ..Operand::whole(weights) },
+                Operand { panel: weights, lanes: self.outputs.clone(), first_depth: depth.start },
             );
             let (a, b) = if by_rows { (data, weights) } else { (weights, data) };
             Product { a, b, depth: depth.len(), triangular: false }.add_to(

@@ -3,12 +3,14 @@
 mod centred;
 mod column_stats;
 mod product;
+mod project;
 mod square;
 mod sum;
 
 use centred::Centred;
 use faer::{Mat, MatRef};
 use product::{BAND, Row, as_band, product, rows_of};
+pub use project::MapBand;
 use square::Square;
 
 use super::Cpu;
@@ -80,15 +82,11 @@ impl Engine for SparseCpu<'_> {
     }
 
     fn project(&self, map: &AffineMap, output: Destination<'_>) -> Result<()> {
-        let centred = self.centred(&map.standardizers)?;
+        let bands = map.for_cpu.sparse.get_or_try_init(|| MapBand::all_of(map).map(Box::new))?;
+        let centred = (!map.has_small_means).then(|| self.centred(&map.standardizers)).transpose()?;
         output.on_host(|mut output| {
-            for band in steps(0..map.bias.len(), BAND) {
-                let operand = rows_of(map.weights.get(.., band.clone()), |j| map.standardizers[j].gain)?;
-                let mut bias = Row::padded(map.bias[band.clone()].iter().copied());
-                bias.add(-1.0, &Row::sum(&operand, |j| centred.implicit[j]));
-                let mut rows = product(&centred.stored(), &operand)?;
-                rows.iter_mut().for_each(|row| row.add(1.0, &bias));
-                output.part(0..rows.len(), band.clone()).fill_from(as_band(&rows, band.len()))?;
+            for band in bands {
+                band.project(self.stored, centred.as_ref(), &mut output)?;
                 self.dense.monitor.check()?;
             }
             self.count_pass()

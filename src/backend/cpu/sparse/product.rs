@@ -18,7 +18,7 @@ pub const BAND: usize = 8;
 const STORED_A_TASK: usize = 1 << 16;
 const MOST_PARTIAL_RESULTS: usize = 32;
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Row([f64; BAND]);
 
