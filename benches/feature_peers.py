@@ -43,6 +43,7 @@ Array = Any
 SIZES = {"small": (700, 23, 4), "large": (300_000, 171, 12)}
 # The rows, columns, components and density.
 SPARSE_SIZES = {"small": (700, 400, 4, 0.03), "large": (60_000, 9_000, 30, 0.01)}
+SQUARE_SIZES = {"small": (200, 150), "large": (2_500, 1_900)}
 CHECKED_ROWS = 100
 COMMAND = MANIFEST.parent / "target" / "release" / "wgpca"
 
@@ -69,16 +70,18 @@ class Bench:
     def k(self) -> int:
         return SIZES[self.size][2]
 
-    @cached_property
-    def x(self) -> Array:
+    def generate(self, rows: int, columns: int) -> Array:
         """In f32: 2k latent factors of falling strength, plus noise and a mean."""
-        (rows, columns, k), rng = SIZES[self.size], np.random.default_rng(1)
-        mixing = (
-            rng.standard_normal((2 * k, columns), "f") / np.arange(1, 2 * k + 1, dtype="f")[:, None]
-        )
-        x = rng.standard_normal((int(rows * self.scale), 2 * k), "f") @ mixing
+        factors, rng = 2 * self.k, np.random.default_rng(1)
+        mixing = rng.standard_normal((factors, columns), "f")
+        mixing /= np.arange(1, factors + 1, dtype="f")[:, None]
+        x = rng.standard_normal((int(rows * self.scale), factors), "f") @ mixing
         x += 0.1 * rng.standard_normal(x.shape, "f") + 1
         return x
+
+    @cached_property
+    def x(self) -> Array:
+        return self.generate(*SIZES[self.size][:2])
 
     @cached_property
     def sparse(self) -> list[tuple[str, Array, int]]:
@@ -171,6 +174,9 @@ def options(bench: Bench) -> Iterator[Race]:
     x, weights = bench.x, 2 * np.random.default_rng(2).random(len(bench.x))
     yield bench.like_for_like("whitening", x, whiten=True)
     yield bench.like_for_like("all components", x, x.shape[1])
+    square = bench.generate(*SQUARE_SIZES[bench.size])
+    whole = bench.like_for_like("all components, nearly square", square, "all")
+    yield whole._replace(peer=partial(fit_transform, bench.peer(square.shape[1]), square))
     yield Race(
         "standardized",
         "StandardScaler + PCA",
@@ -336,22 +342,18 @@ def batches(bench: Bench) -> Iterator[Race]:
     )
 
 
-def fitted_models(bench: Bench) -> Iterator[Race]:
-    x, ours, peer = bench.x, bench.ours().fit(bench.x), bench.peer().fit(bench.x)
-    scores, mine, theirs = ours.transform(x), bench.directory / "ours", bench.directory / "peer"
-    ours.save(mine)
-    joblib.dump(peer, theirs)
+def applied_models(bench: Bench) -> Iterator[Race]:
+    yield from _applied_to(bench, bench.x, "")
+    yield from _applied_to(bench, np.ascontiguousarray(bench.x.T), ", wide")
 
-    for job, method, given in [
-        ("transform", "transform", x),
-        ("transform of one row", "transform", x[:1]),
-        ("inverse transform", "inverse_transform", scores),
-        ("log-likelihoods", "score_samples", x),
-    ]:
-        command = ("transform ours x.npy -o out.npy", given) if method == "transform" else None
-        yield applying(job, (ours, peer), method, given)._replace(command=command)
-    wide = bench.ours().fit(x.T), bench.peer().fit(x.T)
-    yield applying("inverse transform, wide", wide, "inverse_transform", wide[0].transform(x.T))
+
+def _applied_to(bench: Bench, x: Array, suffix: str) -> Iterator[Race]:
+    models = ours, peer = bench.ours().fit(x), bench.peer().fit(x)
+    ours.save(bench.directory / "ours")
+    for job, given in [("transform", x), ("transform of one row", x[:1])]:
+        command = "transform ours x.npy -o out.npy", given
+        yield applying(job + suffix, models, "transform", given)._replace(command=command)
+    yield applying(f"inverse transform{suffix}", models, "inverse_transform", ours.transform(x))
 
     def t2_and_q() -> Array:
         z = x - peer.mean_
@@ -364,20 +366,29 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
         return np.einsum("ij,ij->i", errors, errors)
 
     yield Race(
-        "T² and Q",
+        f"T² and Q{suffix}",
         "NumPy",
         lambda: ours.row_statistics(x),
         t2_and_q,
         ("check ours x.npy -o out.npy", x),
     )
     yield Race(
-        "reconstruct",
+        f"reconstruct{suffix}",
         "PCA + NumPy",
         lambda: ours.reconstruct(x).squared_errors,
         squared_errors,
         ("reconstruct ours x.npy -o out.npy", x),
     )
 
+
+def fitted_models(bench: Bench) -> Iterator[Race]:
+    x, mine, theirs = bench.x, bench.directory / "ours", bench.directory / "peer"
+    models = ours, peer = bench.ours().fit(x), bench.peer().fit(x)
+    ours.save(mine)
+    joblib.dump(peer, theirs)
+
+    yield applying("log-likelihoods", models, "score_samples", x)
+    yield Race("the model's covariance", "PCA", ours.get_covariance, peer.get_covariance)
     yield Race("save", "joblib", lambda: ours.save(mine), partial(discard, joblib.dump, peer, theirs))
     yield Race(
         "load",
@@ -402,7 +413,16 @@ def fitted_models(bench: Bench) -> Iterator[Race]:
     yield Race("plot of scores", "Matplotlib", plot, scatter, bench.fit(x, "--plots plots"))
 
 
-GROUPS = [kinds_of_input, options, missing_values, rules_for_k, sparse_input, batches, fitted_models]
+GROUPS = [
+    kinds_of_input,
+    options,
+    missing_values,
+    rules_for_k,
+    sparse_input,
+    batches,
+    applied_models,
+    fitted_models,
+]
 
 
 def measure(job: Callable[[], Array]) -> tuple[float, float, Array]:

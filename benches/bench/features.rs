@@ -35,16 +35,17 @@ pub fn run(backend: wgpca::Backend, path: &Path, table: Workload) -> Result<(), 
 }
 
 impl Bench<'_> {
+    fn transposed(&self) -> Workload {
+        Workload { rows: self.table.columns, columns: self.table.rows, ..self.table }
+    }
+
     fn kinds_of_input(&self) {
         let Self { table, pca, .. } = self;
         self.converted("f32", |value| value);
         self.converted("f64", f64::from);
         self.converted("f16", f16::from_f32);
         self.converted("u8", |value| (16.0 * value + 100.0) as u8);
-        let (by_columns, wide) = (
-            table.to_column_major(self.values),
-            Workload { rows: table.columns, columns: table.rows, ..*table },
-        );
+        let (by_columns, wide) = (table.to_column_major(self.values), self.transposed());
         time("column-major", || pca.fit_transform(&table.view(&by_columns, Layout::ColumnMajor)));
         time("transposed, so wide", || pca.fit_transform(&wide.view(&by_columns, Layout::RowMajor)));
     }
@@ -127,20 +128,25 @@ impl Bench<'_> {
         Ok(())
     }
 
-    fn fitted_models(&self, path: &Path) -> Result<()> {
-        let ((model, scores), x, columns) = (self.pca.fit_transform(&self.x)?, &self.x, self.table.columns);
-        time("transform", || model.transform(x));
-        time("transform of one row", || {
-            model.transform(&View::row_major(&self.values[..columns], 1, columns)?)
+    fn applied_to(&self, table: Workload, values: &[f32], suffix: &str) -> Result<()> {
+        let (x, first_row) = (&table.view(values, Layout::RowMajor), &values[..table.columns]);
+        let ((model, scores), name) = (self.pca.fit_transform(x)?, |job| format!("{job}{suffix}"));
+        time(&name("transform"), || model.transform(x));
+        time(&name("transform of one row"), || {
+            model.transform(&View::row_major(first_row, 1, table.columns)?)
         });
-        time("inverse transform", || model.inverse_transform(&scores));
-        let transposed = Workload { rows: columns, columns: self.table.rows, ..self.table };
-        let (wide, wide_scores) =
-            self.pca.fit_transform(&transposed.view(self.values, Layout::ColumnMajor))?;
-        time("inverse transform, wide", || wide.inverse_transform(&wide_scores));
+        time(&name("inverse transform"), || model.inverse_transform(&scores));
+        time(&name("T² and Q"), || model.row_statistics(x));
+        time(&name("reconstruct"), || model.reconstruct(x));
+        Ok(())
+    }
+
+    fn fitted_models(&self, path: &Path) -> Result<()> {
+        let (model, x) = (self.pca.fit(&self.x)?, &self.x);
+        self.applied_to(self.table, self.values, "")?;
+        self.applied_to(self.transposed(), &self.table.to_column_major(self.values), ", wide")?;
         time("log-likelihoods", || model.log_likelihoods(x));
-        time("T² and Q", || model.row_statistics(x));
-        time("reconstruct", || model.reconstruct(x));
+        time("the model's covariance", || model.covariance_matrix());
         time("save", || model.save(path));
         time("load", || Model::load(path));
         #[cfg(feature = "plot")]
