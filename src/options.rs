@@ -138,7 +138,7 @@ choices! {
 choices! {
     /// The arithmetic of the passes over the data. The model itself is always f64.
     Precision, "precision" {
-        /// f64 for f64 input. Otherwise f32, redone in f64 if f32 cannot resolve a kept component.
+        /// f64 for f64 input. Otherwise f32, unless it cannot resolve a kept component, or is unlikely to.
         #[default]
         Auto = "auto",
         /// f32 throughout.

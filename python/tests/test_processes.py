@@ -197,7 +197,7 @@ def test_running_out_of_memory_raises_memory_error():
             wide.correlations,
             wide.feature_cos2,
             wide.feature_contributions,
-            lambda: plot.scree(wide.set_params(whiten=True)),
+            lambda: wide.transform(x.reshape(32, -1)[:1]),
             lambda: PCA(2).fit_covariance(covariance, covariance[0], 2_000),
         ):
             assert runs_out(job)

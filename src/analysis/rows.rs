@@ -27,7 +27,7 @@ use crate::{
 
 const SCORES_A_CHUNK: usize = 1 << 20;
 const VALUES_A_BLOCK: usize = 1 << 15;
-const BLOCKS_A_TASK: usize = 8;
+const VALUES_A_TASK: usize = 8 * VALUES_A_BLOCK;
 
 /// One row, as a statistic sees it.
 pub(super) struct Row<'a> {
@@ -161,7 +161,7 @@ impl<T: Real + ComplexField> Walk<'_, T> {
 
         let block_rows = (VALUES_A_BLOCK / d).max(1).next_multiple_of(16);
         let mut tasks = Vec::new();
-        for rows in steps(0..rows, BLOCKS_A_TASK * block_rows) {
+        for rows in steps(0..rows, (VALUES_A_TASK / d).max(1).next_multiple_of(block_rows)) {
             let own;
             (own, results) = results.split_at_row_mut(rows.len());
             tasks.push((rows, own));

@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::Holes;
 use crate::{
     Model,
+    backend::cpu::simd::vectorized,
     data::{Cells, Stored, with_matrix},
     features::Feature,
     parallel::tree_reduce,
@@ -17,6 +18,7 @@ use crate::{
 const LEAST_RIDGE: f64 = 1e-10;
 /// Least squares is trusted while its error has at most this many times a component's variance.
 const WORST_TRUSTED: f64 = 4.0;
+const PRODUCTS_A_TASK: usize = 1 << 20;
 
 pub(crate) struct IncompleteRows<'a> {
     features: &'a [Feature],
@@ -63,7 +65,7 @@ impl<'a> IncompleteRows<'a> {
         let of_row = |&row: &usize| conclude(row, self.scores(cells, row, holes.in_row(row)));
         tree_reduce(
             0..rows.len(),
-            512,
+            (PRODUCTS_A_TASK / self.components.len().max(1)).clamp(1, 512),
             true,
             &|some| Vec::from_iter(rows[some].iter().flat_map(of_row)),
             &Vec::extend,
@@ -86,12 +88,13 @@ impl<'a> IncompleteRows<'a> {
             return b;
         }
         let weights = self.components.as_slice().chunks_exact(rank).zip(self.features);
-        with_matrix!(cells, matrix => for (value, (weights, feature)) in matrix.row(row).iter().zip(weights) {
+        let sums = b.as_mut_slice();
+        with_matrix!(cells, matrix => vectorized!(_ => for (value, (weights, feature)) in matrix.row(row).iter().zip(weights) {
             let z = feature.standardized(value.to_real());
             if !z.is_nan() {
-                b.as_mut_slice().iter_mut().zip(weights).for_each(|(b, weight)| *b += z * weight);
+                sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += z * weight);
             }
-        });
+        }));
 
         let at_holes = self.components.select_columns(holes);
         let trusted = self.plain.as_ref().filter(|(_, test)| solve(test, &at_holes, &b).is_some());

@@ -9,7 +9,7 @@ use search::dense_vectors;
 pub(crate) use search::{Search, SparseSquare};
 
 use crate::{
-    Error, Keep, Precision, Result, Route,
+    Backend, Error, Keep, Precision, Result, Route,
     data::{Arithmetic, Kind, Shape},
     dataset::Sample,
     options::Options,
@@ -73,9 +73,20 @@ pub(crate) fn fit(
         _ => false,
     };
     let route = if is_matrix_free { Route::MatrixFree } else { square_route(shape)? };
-    let work = Work::fit(shape, kind, route, options);
+    let mut work = Work::fit(shape, kind, route, options);
+    if expects_redo(shape, options) {
+        work.arithmetic = Arithmetic::F64;
+    }
     let work = if with_scores { work.then_project(shape, count) } else { work };
     Ok(Plan { route, work, search })
+}
+
+/// Nearly square data has eigenvalues close to 0, even if it is noise, and f32 seldom resolves them.
+/// A redo would repeat the eigensolver, which is most of such a job.
+fn expects_redo(shape: Shape, options: &Options) -> bool {
+    let (order, longer) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
+    let may_choose = options.precision == Precision::Auto && options.backend != Backend::Gpu;
+    may_choose && options.keep == Keep::All && order >= 128 && longer <= 2 * order
 }
 
 /// The route through the smaller square matrix.
@@ -163,16 +174,23 @@ fn expected_count(shape: Shape, keep: Keep) -> usize {
 mod tests {
     use super::*;
 
+    fn plan(rows: usize, columns: usize, options: &Options) -> Result<Plan> {
+        fit(Shape { rows, columns }, Kind::F32, None, Sample::unweighted(rows as u64), options, false)
+    }
+
     fn route_of(rows: usize, columns: usize, keep: Keep) -> Result<Route> {
-        Ok(fit(
-            Shape { rows, columns },
-            Kind::F32,
-            None,
-            Sample::unweighted(rows as u64),
-            &Options::new(keep),
-            false,
-        )?
-        .route)
+        Ok(plan(rows, columns, &Options::new(keep))?.route)
+    }
+
+    #[test]
+    fn all_components_of_nearly_square_data_start_in_f64_unless_the_caller_chose() {
+        let all = || Options::new(Keep::All);
+        let arithmetic = |rows, options| plan(rows, 1_000, &options).unwrap().work.arithmetic;
+        assert_eq!(arithmetic(1_500, all()), Arithmetic::F64);
+        assert_eq!(arithmetic(9_000, all()), Arithmetic::F32);
+        assert_eq!(arithmetic(1_500, Options::new(Keep::Count(5))), Arithmetic::F32);
+        assert_eq!(arithmetic(1_500, Options { precision: Precision::Single, ..all() }), Arithmetic::F32);
+        assert_eq!(arithmetic(1_500, Options { backend: Backend::Gpu, ..all() }), Arithmetic::F32);
     }
 
     #[test]
