@@ -58,6 +58,6 @@ impl Options {
         let repeats = self.missing == Missing::Em || matches!(self.keep, Keep::Parallel { .. });
         // The eigensolver's arithmetic is far slower than that of the passes.
         let order = rows.min(columns);
-        Cost::of_product(rows + 32 * order, columns, order).times(if repeats { 100.0 } else { 1.0 })
+        Cost::of_product(rows + 32 * order, columns, order).times(if repeats { 1_000.0 } else { 1.0 })
     }
 }

@@ -53,7 +53,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         "auto" takes a hardware GPU where it expects that to win. "gpu" raises `GpuError` if it fails.
     precision : {"auto", "single", "double"}, default="auto"
         "auto" is float64, except for float32 input, and narrower input under `backend="gpu"`. Those
-        get float64 only where float32 is too coarse.
+        get float64 only where float32 is too coarse, or is likely to be.
 
     Attributes
     ----------

@@ -81,8 +81,8 @@ pub(crate) fn fit(
     Ok(Plan { route, work, search })
 }
 
-/// Nearly square data has eigenvalues close to 0, even if it is noise, and f32 seldom resolves them.
-/// A redo would repeat the eigensolver, which is most of such a job.
+/// f32 seldom resolves the last eigenvalues of nearly square data whose columns are correlated.
+/// A redo would repeat the eigensolver, which is most of such a job, while f64 adds little to it.
 fn expects_redo(shape: Shape, options: &Options) -> bool {
     let (order, longer) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
     let may_choose = options.precision == Precision::Auto && options.backend != Backend::Gpu;
