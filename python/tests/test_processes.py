@@ -120,6 +120,27 @@ def test_ctrl_c_stops_a_long_fit_and_other_threads_run_meanwhile():
     run(script)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_signals_stop_a_long_em_fit_of_a_small_table():
+    script = """
+        table, chance = np.random.default_rng(0).random((2, 2_000, 100))
+        table[chance < 0.4] = np.nan
+        ticks = iter(range(9))
+        # Signals that wait for the end of a call run the handler once, not ten times.
+        signal.signal(signal.SIGALRM, lambda *_: next(ticks))
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        try:
+            PCA(40, missing="em").fit(table)
+        except StopIteration:
+            pass
+        else:
+            raise AssertionError("the fit was not stopped")
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    """
+    run(script)
+
+
 @needs_fork
 def test_a_child_forked_while_threads_are_fitting_works():
     script = """
