@@ -126,7 +126,7 @@ def cupy_contenders() -> Iterator[Contender]:
         yield from on_gpu(name, job, cupy.asarray, cupy.asnumpy, cupy.cuda.runtime.deviceSynchronize)
 
 
-def our_package(backends: list[Literal["cpu", "gpu"]]) -> Iterator[Contender]:
+def our_package(backends: list[Literal["cpu", "gpu", "auto"]]) -> Iterator[Contender]:
     if find_spec("wgpca"):
         from wgpca import PCA
 

@@ -1,6 +1,6 @@
 """Times wgpca and its peers on the same data in one run, and checks that the answers agree.
 
-    python benches/peers.py [--only NAME] [--scale FACTOR] [--backend cpu|gpu] [--bench BINARY]
+    python benches/peers.py [--only NAME] [--scale FACTOR] [--backend cpu|gpu|auto] [--bench BINARY]
 
 It needs NumPy, and uses whichever of our package, scikit-learn, faiss, PyTorch, CuPy and cuML are
 installed.
@@ -135,6 +135,18 @@ def run_all(x: Array, k: int, bench: list[str], peers: list[Contender]) -> Itera
         yield Result(peer.name, peer.place, seconds, *found)
 
 
+def from_host_to_host(ours: dict[str, Result], results: list[Result]) -> dict[str, float]:
+    """The goals for host data, with `gpu` and `auto` apart."""
+    on_gpu = [r.seconds for r in results if r.place == "gpu" and r.name in ("PyTorch", "CuPy")]
+    on_cpu = [r.seconds for r in results if r.name == "StandardScaler + PCA"]
+    return {
+        f"{peer}, with the backend `{backend}`": min(times) / ours[backend].seconds
+        for backend in ("gpu", "auto")
+        for peer, times in (("the faster of PyTorch and CuPy", on_gpu), ("scikit-learn", on_cpu))
+        if backend in ours and times
+    }
+
+
 def numpy_one_row() -> float:
     rng = np.random.default_rng(1)
     rows, weights = rng.random((1_000, 384), np.float32), rng.random((384, 64), np.float32)
@@ -179,6 +191,7 @@ def main() -> None:
                     of_workload[fastest] = min(ratio, of_workload.get(fastest, np.inf))
             elif not (result.variance_error <= CONTRACT and result.score_error <= 100 * CONTRACT):
                 disagreements.append(f"{name} on {result.place}")
+        of_workload |= from_host_to_host(ours, results)
         for peer, ratio in of_workload.items():
             if name != "wine-sized" and np.isfinite(ratio):
                 ratios.setdefault(peer, []).append(ratio)

@@ -63,16 +63,12 @@ fn rescaled(values: vec4<Real>, old_unit: vec4<Real>, unit: vec4<Real>) -> vec4<
     return values * (unit / old_unit);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
+fn run(group: u32, thread: u32) {
     let x = params.x;
     let all_quads = div_ceil(x.lanes, 4u);
     let groups_a_slab = div_ceil(all_quads, params.quads);
-    let slab = group_index(invocation) / groups_a_slab;
+    let slab = group / groups_a_slab;
     let start = slab * params.slab_depth;
-    if start >= x.depth {
-        return;
-    }
     let end = min(start + params.slab_depth, x.depth);
 
     // Adjacent threads load adjacent memory, whichever way the data lies.
@@ -81,13 +77,13 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
     if x.lane_stride == 1u {
         team = Team(size, thread % params.quads, thread / params.quads);
     }
-    let quad = group_index(invocation) % groups_a_slab * params.quads + team.quad;
+    let quad = group % groups_a_slab * params.quads + team.quad;
     // Rows without weight are read as the heaviest one, so that they change no extreme.
     var heaviest = start;
     if has_weights(x) {
         heaviest += u32(row_factors[x.depth + slab]);
     }
-    let first_row = load_quad(x, heaviest, 4u * quad);
+    let first_row = checked(load_quad(x, heaviest, 4u * quad));
 
     // Deviations are kept in the unit of the largest value so far, so that no sum overflows.
     var magnitude = abs(first_row);
@@ -95,7 +91,7 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
     var sampled = vec4<Real>();
     for (var row = start + team.member; row < end; row += size * params.sample_step) {
         let weight = row_factor(x, row);
-        let values = load_quad(x, select(heaviest, row, weight > 0.0), 4u * quad);
+        let values = checked(load_quad(x, select(heaviest, row, weight > 0.0), 4u * quad));
         let old_unit = to_unit(magnitude);
         magnitude = max(magnitude, abs(values));
         let unit = to_unit(magnitude);
@@ -108,12 +104,12 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
 
     let terms = Terms(scale, anchor, vec4<Real>(), vec4<Real>(1.0));
     var record = Record(scale, anchor, vec4<Real>(), vec4<Real>(), first_row, first_row);
-    for (var run = start + team.member; run < end; run += 64u * size) {
+    for (var first = start + team.member; first < end; first += 64u * size) {
         var sum = vec4<Real>();
         var squares = vec4<Real>();
-        for (var row = run; row < min(run + 64u * size, end); row += size) {
+        for (var row = first; row < min(first + 64u * size, end); row += size) {
             let weight = row_factor(x, row);
-            let values = load_quad(x, select(heaviest, row, weight > 0.0), 4u * quad);
+            let values = checked(load_quad(x, select(heaviest, row, weight > 0.0), 4u * quad));
             let z = standardized(values, terms);
             sum += weight * z;
             squares += weight * z * z;

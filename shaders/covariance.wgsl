@@ -16,6 +16,7 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> partials: array<vec4<Real>>;
 
 const WIDTH = 4u * A_QUADS;
+const_assert LOADERS <= THREADS / 2u;
 
 // The (row, column) of a tile.
 fn position_of(tile: u32) -> vec2<u32> {
@@ -34,38 +35,32 @@ fn store(block: Block, start: u32, a_quad: u32, b_quad: u32) {
     partials[at + 3u * A_QUADS] = block[3];
 }
 
-@compute @workgroup_size(THREADS)
-fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
+fn run(group: u32, thread: u32) {
     let x = params.x;
-    let tile = group_index(invocation) % params.tiles;
-    let slab = group_index(invocation) / params.tiles;
+    let tile = group % params.tiles;
+    let slab = group / params.tiles;
     let start = slab * params.slab_depth;
-    if start >= x.depth {
-        return;
-    }
     let end = min(start + params.slab_depth, x.depth);
     let position = position_of(params.first_tile + tile);
-    let is_diagonal = !STAGES_B || position.x == position.y;
+    let is_diagonal = STANDS_ALONE || position.x == position.y;
     let seat = seat_of(thread);
-    let a = loader_of(x, thread, position.x * WIDTH);
-    let b = loader_of(x, thread, position.y * WIDTH);
+    // The second half of the threads stages `b`.
+    let loads_b = !is_diagonal && thread >= THREADS / 2u;
+    let first_lane = select(position.x, position.y, loads_b) * WIDTH;
+    let loader = loader_of(x, thread - select(0u, THREADS / 2u, loads_b), first_lane, select(0u, B_START, loads_b));
 
-    var next_a = fetch(x, a, start);
-    var next_b = fetch(x, b, start);
+    var next = fetch_stage(x, loader, start);
     var sums = Blocks();
-    for (var run = start; run < end; run += RUN_DEPTH) {
+    for (var first = start; first < end; first += RUN_DEPTH) {
         var run_sums = Blocks();
-        for (var depth = run; depth < min(run + RUN_DEPTH, end); depth += STAGE) {
-            stage(x, a, depth, next_a, 0u);
-            next_a = fetch(x, a, depth + STAGE);
+        for (var depth = first; depth < min(first + RUN_DEPTH, end); depth += STAGE) {
+            stage(x, loader, depth, next);
+            next = fetch_stage(x, loader, depth + STAGE);
+            workgroupBarrier();
             if is_diagonal {
-                workgroupBarrier();
-                run_sums = plus_stage(run_sums, seat, 0u, true);
+                run_sums = plus_stage(run_sums, seat, STAGE, true);
             } else {
-                stage(x, b, depth, next_b, B_START);
-                next_b = fetch(x, b, depth + STAGE);
-                workgroupBarrier();
-                run_sums = plus_stage(run_sums, seat, B_START, false);
+                run_sums = plus_stage(run_sums, seat, STAGE, false);
             }
             workgroupBarrier();
         }

@@ -5,32 +5,32 @@
 
 const IN_A_WORD = 32u / BITS;
 
-fn unpack(word: u32, position: u32) -> Real {
+fn unpack(word: u32, position: u32) -> Raw {
     let bits = extractBits(word, position * BITS, BITS);
     if IS_FLOAT {
-        return Real(from_half(bits));
+        return from_half(bits);
     }
     if IS_SIGNED {
-        return Real(extractBits(bitcast<i32>(word), position * BITS, BITS));
+        return bitcast<u32>(f32(extractBits(bitcast<i32>(word), position * BITS, BITS)));
     }
-    return Real(bits);
+    return bitcast<u32>(f32(bits));
 }
 
 // The built-in unpack2x16float may flush subnormals, and leaves NaN undefined.
-fn from_half(bits: u32) -> f32 {
+fn from_half(bits: u32) -> Raw {
     let magnitude = bits & 0x7fffu;
     let exponent_bias = select(112u, 224u, magnitude >= 0x7c00u) << 23u;
     let subnormal = bitcast<u32>(f32(magnitude) * 0x1p-24f);
     let unsigned_bits = select((magnitude << 13u) + exponent_bias, subnormal, magnitude < 0x400u);
-    return bitcast<f32>(unsigned_bits | ((bits & 0x8000u) << 16u));
+    return unsigned_bits | ((bits & 0x8000u) << 16u);
 }
 
-fn load(index: u32) -> Real {
+fn load(index: u32) -> Raw {
     return unpack(words[index / IN_A_WORD], index % IN_A_WORD);
 }
 
 // Four adjacent values, from a multiple of 4 on.
-fn load_aligned(index: u32) -> vec4<Real> {
+fn load_aligned(index: u32) -> vec4<Raw> {
     let first = words[index / IN_A_WORD];
     let last = words[(index + 3u) / IN_A_WORD];
     return vec4(unpack(first, 0u), unpack(first, 1u), unpack(last, 2u % IN_A_WORD), unpack(last, 3u % IN_A_WORD));

@@ -9,18 +9,21 @@ struct Operand {
     lane_stride: u32,
     depth: u32,
     lanes: u32,
-    // Whether each four lanes can be loaded as one vector.
-    is_aligned: u32,
+    // The axis, if any, along which each four values can be loaded as one vector.
+    vectors: u32,
     // The entry of `feature_terms` that belongs to the operand's first feature.
     first_feature: u32,
     // The entry of `row_factors` that belongs to depth 0, if rows have weights.
     first_row_factor: u32,
 }
 
+const ALONG_LANES = 1u;
+const ALONG_DEPTH = 2u;
+const NONE = 0xffffffffu;
+
 // For each feature: prescale, high, low and gain.
 @group(0) @binding(3) var<storage> feature_terms: array<vec4<Real>>;
 @group(0) @binding(5) var<storage> row_factors: array<Real>;
-@group(0) @binding(7) var<storage, read_write> saw_non_finite: atomic<u32>;
 
 var<private> all_finite = true;
 
@@ -32,17 +35,46 @@ struct Terms {
     gain: vec4<Real>,
 }
 
-fn load_quad(x: Operand, depth: u32, lane: u32) -> vec4<Real> {
+alias Block = mat4x4<Real>;
+
+// Sixteen values that nothing has looked at yet, so that their loads can stay in flight.
+struct Fetched {
+    first: vec4<Raw>,
+    second: vec4<Raw>,
+    third: vec4<Raw>,
+    fourth: vec4<Raw>,
+}
+
+fn load_quad(x: Operand, depth: u32, lane: u32) -> vec4<Raw> {
     let start = x.offset + min(depth, x.depth - 1u) * x.depth_stride;
-    if x.is_aligned != 0u {
+    if x.vectors == ALONG_LANES {
         return load_aligned(start + quad_of_lanes(x, lane).x);
     }
     let at = start + quad_of_lanes(x, lane) * x.lane_stride;
     return vec4(load(at.x), load(at.y), load(at.z), load(at.w));
 }
 
+// Loads four lanes at four depths that lie `step` apart. For vectors along the depth, that is 1.
+fn fetch(x: Operand, depth: u32, step: u32, lane: u32) -> Fetched {
+    if x.vectors == ALONG_DEPTH {
+        let at = x.offset + min(depth, x.depth - 4u) + quad_of_lanes(x, lane) * x.lane_stride;
+        return Fetched(load_aligned(at.x), load_aligned(at.y), load_aligned(at.z), load_aligned(at.w));
+    }
+    let at = depth + step * vec4(0u, 1u, 2u, 3u);
+    return Fetched(load_quad(x, at.x, lane), load_quad(x, at.y, lane), load_quad(x, at.z, lane), load_quad(x, at.w, lane));
+}
+
+// What `fetch` loaded, with a column for each depth.
+fn by_depth(x: Operand, fetched: Fetched) -> Block {
+    let block = Block(checked(fetched.first), checked(fetched.second), checked(fetched.third), checked(fetched.fourth));
+    if x.vectors == ALONG_DEPTH {
+        return transpose(block);
+    }
+    return block;
+}
+
 fn has_weights(x: Operand) -> bool {
-    return x.first_row_factor != 0xffffffffu;
+    return x.first_row_factor != NONE;
 }
 
 fn row_factor(x: Operand, depth: u32) -> Real {
@@ -52,9 +84,9 @@ fn row_factor(x: Operand, depth: u32) -> Real {
     return 1.0;
 }
 
-// The lanes that `load_quad` reads, so that even padding gets its own terms and stays finite.
+// The lanes that are loaded, so that even padding gets its own terms and stays finite.
 fn quad_of_lanes(x: Operand, lane: u32) -> vec4<u32> {
-    let first = select(lane, min(lane, x.lanes - 4u), x.is_aligned != 0u);
+    let first = select(lane, min(lane, x.lanes - 4u), x.vectors == ALONG_LANES);
     return min(first + vec4(0u, 1u, 2u, 3u), vec4(x.lanes - 1u));
 }
 
@@ -66,17 +98,28 @@ fn terms_of(x: Operand, features: vec4<u32>) -> Terms {
 
 fn standardized(values: vec4<Real>, terms: Terms) -> vec4<Real> {
     let shifted = values * terms.prescale - terms.high;
-    note_if_not_finite(shifted);
+    all_finite = all_finite & is_in_range(shifted);
     // Compilers reassociate, and would round `low` away into `high`. They cannot see through max.
-    return (max(shifted, vec4(LOWEST)) - terms.low) * terms.gain;
+    return (max(shifted, vec4(-LARGEST)) - terms.low) * terms.gain;
 }
 
-fn note_if_not_finite(values: vec4<Real>) {
-    all_finite = all_finite & is_finite(values);
+// Every loaded value passes through here, before any arithmetic can hide a NaN.
+fn checked(loaded: vec4<Raw>) -> vec4<Real> {
+    all_finite = all_finite & is_raw_finite(loaded);
+    return to_real(loaded);
+}
+
+// A compiler may drop a test for infinity, but not a comparison with a finite bound.
+fn is_in_range(values: vec4<Real>) -> bool {
+    return all(abs(values) <= vec4(LARGEST));
+}
+
+fn check_result(values: vec4<Real>) {
+    all_finite = all_finite & is_in_range(values) & is_finite(values);
 }
 
 fn report_non_finite() {
     if !all_finite {
-        atomicStore(&saw_non_finite, 1u);
+        atomicStore(&status.saw_non_finite, 1u);
     }
 }

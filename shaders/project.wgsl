@@ -2,25 +2,30 @@
 // depth×width. The result has a row for each lane.
 //
 // A workgroup owns one tile of the result over one slab of the depth. With a single slab it writes
-// the result itself, and otherwise a partial sum for reduce.wgsl. Stores check their own bounds.
+// the result itself, and otherwise a partial sum for reduce.wgsl. The result's lines, which are its
+// rows or its columns, are padded to whole quads. Stores check their own bounds.
 
 struct Params {
     x: Operand,
     width: u32,
-    // The rows of `weights` that belong to depth 0, and that hold what the first slab adds.
+    // The rows of `weights` that belong to depth 0, and that hold what the first slab adds, if any.
     first_weights: u32,
     bias: u32,
     slab_depth: u32,
+    // In quads: where the result starts, and how far apart its lines are.
     offset: u32,
-    row_stride: u32,
-    column_stride: u32,
+    pitch: u32,
+    is_row_major: u32,
     unused: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// Rows of W, each padded to whole quads.
+// Rows of W, each padded to whole quads with zeros.
 @group(0) @binding(4) var<storage> weights: array<vec4<Real>>;
-@group(0) @binding(6) var<storage, read_write> result: array<Real>;
+@group(0) @binding(6) var<storage, read_write> result: array<vec4<Real>>;
+
+const_assert LOADERS <= THREADS && STAGE * B_QUADS <= 2u * THREADS;
+const_assert LAYERS == 1u || A_BLOCKS == 1u;
 
 fn weights_at(row: u32, quad: u32) -> vec4<Real> {
     let quads = div_ceil(params.width, 4u);
@@ -38,67 +43,88 @@ fn stage_weights(slot: u32, values: vec4<Real>) {
     }
 }
 
-fn store_column(values: vec4<Real>, start: u32, row: u32, column: u32) {
-    if column >= params.width || row >= params.x.lanes {
-        return;
+// Gives the first layer the sum of all the layers' blocks.
+fn across_layers(block: Block, seat: Seat) -> Block {
+    const SEATS = A_THREADS * B_THREADS;
+    let at = seat.b * A_THREADS + seat.a + SEATS * vec4(0u, 1u, 2u, 3u);
+    var sum = block;
+    for (var layer = 1u; layer < LAYERS; layer++) {
+        if seat.layer == layer {
+            staged[at.x] = block[0];
+            staged[at.y] = block[1];
+            staged[at.z] = block[2];
+            staged[at.w] = block[3];
+        }
+        workgroupBarrier();
+        sum += Block(staged[at.x], staged[at.y], staged[at.z], staged[at.w]);
+        workgroupBarrier();
     }
-    note_if_not_finite(values);
-    let at = start + row * params.row_stride + column * params.column_stride;
-    result[at] = values.x;
-    if row + 1u < params.x.lanes { result[at + params.row_stride] = values.y; }
-    if row + 2u < params.x.lanes { result[at + 2u * params.row_stride] = values.z; }
-    if row + 3u < params.x.lanes { result[at + 3u * params.row_stride] = values.w; }
+    return sum;
 }
 
-fn store(block: Block, slab: u32, a_quad: u32, b_quad: u32) {
-    let start = params.offset + slab * params.x.lanes * params.width;
-    let bias = select(vec4<Real>(), weights_at(params.bias, b_quad), slab == 0u);
-    store_column(block[0] + bias.x, start, 4u * a_quad, 4u * b_quad);
-    store_column(block[1] + bias.y, start, 4u * a_quad, 4u * b_quad + 1u);
-    store_column(block[2] + bias.z, start, 4u * a_quad, 4u * b_quad + 2u);
-    store_column(block[3] + bias.w, start, 4u * a_quad, 4u * b_quad + 3u);
+// `size` is the number of the result's lines, and their length.
+fn store_quad(values: vec4<Real>, slab: u32, size: vec2<u32>, line: u32, quad: u32) {
+    if line < size.x && 4u * quad < size.y {
+        check_result(values);
+        result[params.offset + (slab * size.x + line) * params.pitch + quad] = values;
+    }
 }
 
-@compute @workgroup_size(THREADS)
-fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
+fn store(sums: Block, slab: u32, a_quad: u32, b_quad: u32) {
+    var block = sums;
+    if slab == 0u && params.bias != NONE {
+        let bias = weights_at(params.bias, b_quad);
+        block += Block(bias.xxxx, bias.yyyy, bias.zzzz, bias.wwww);
+    }
+    var size = vec2(params.width, params.x.lanes);
+    var quads = vec2(b_quad, a_quad);
+    if params.is_row_major != 0u {
+        block = transpose(block);
+        size = size.yx;
+        quads = quads.yx;
+    }
+    store_quad(block[0], slab, size, 4u * quads.x, quads.y);
+    store_quad(block[1], slab, size, 4u * quads.x + 1u, quads.y);
+    store_quad(block[2], slab, size, 4u * quads.x + 2u, quads.y);
+    store_quad(block[3], slab, size, 4u * quads.x + 3u, quads.y);
+}
+
+fn run(group: u32, thread: u32) {
     let x = params.x;
     let across = div_ceil(params.width, 4u * B_QUADS);
     let down = div_ceil(x.lanes, 4u * A_QUADS);
-    let group = group_index(invocation);
     let first_b = group % across * B_QUADS;
     let first_a = group / across % down * A_QUADS;
     let slab = group / (across * down);
     let start = slab * params.slab_depth;
-    if start >= x.depth {
-        return;
-    }
     let end = min(start + params.slab_depth, x.depth);
     // Adjacent threads store adjacent memory, whichever way the result lies.
     var seat = seat_of(thread);
-    if params.column_stride == 1u {
-        seat = Seat(thread / B_THREADS, thread % B_THREADS, 0u);
+    if params.is_row_major != 0u {
+        seat = Seat(thread / B_THREADS % A_THREADS, thread % B_THREADS, seat.layer);
     }
-    let loader = loader_of(x, thread, 4u * first_a);
+    let loader = loader_of(x, thread, 4u * first_a, 0u);
 
-    var next = fetch(x, loader, start);
+    var next = fetch_stage(x, loader, start);
     var next_weights = fetch_weights(thread, start, first_b);
     var more_weights = fetch_weights(thread + THREADS, start, first_b);
     var sums = Blocks();
-    for (var run = start; run < end; run += RUN_DEPTH) {
+    for (var first = start; first < end; first += RUN_DEPTH) {
         var run_sums = Blocks();
-        for (var depth = run; depth < min(run + RUN_DEPTH, end); depth += STAGE) {
-            stage(x, loader, depth, next, 0u);
+        for (var depth = first; depth < min(first + RUN_DEPTH, end); depth += STAGE) {
+            stage(x, loader, depth, next);
             stage_weights(thread, next_weights);
             if STAGE * B_QUADS > THREADS {
                 stage_weights(thread + THREADS, more_weights);
             }
             if depth + STAGE < end {
-                next = fetch(x, loader, depth + STAGE);
+                next = fetch_stage(x, loader, depth + STAGE);
                 next_weights = fetch_weights(thread, depth + STAGE, first_b);
                 more_weights = fetch_weights(thread + THREADS, depth + STAGE, first_b);
             }
             workgroupBarrier();
-            run_sums = plus_stage(run_sums, seat, B_START, false);
+            // The narrow tiles serve short rows too, where a whole stage would be mostly padding.
+            run_sums = plus_stage(run_sums, seat, select(STAGE, end - depth, LAYERS > 1u), false);
             workgroupBarrier();
         }
         sums = plus(sums, run_sums);
@@ -106,7 +132,10 @@ fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
 
     let a = first_a + seat.a;
     let b = first_b + seat.b;
-    store(sums.a0_b0, slab, a, b);
+    let a0_b0 = across_layers(sums.a0_b0, seat);
+    if seat.layer == 0u {
+        store(a0_b0, slab, a, b);
+    }
     if A_BLOCKS == 2u {
         store(sums.a1_b0, slab, a + A_THREADS, b);
     }

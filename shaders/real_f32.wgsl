@@ -2,12 +2,10 @@
 
 alias Real = f32;
 
-const LOWEST: Real = -3.4e38;
+const LARGEST: Real = 0x1.fffffcp127;
 
-// By the bits, since compilers assume that no value is NaN.
 fn is_finite(values: vec4<Real>) -> bool {
-    let exponents = bitcast<vec4<u32>>(values) & vec4(0x7f800000u);
-    return all(exponents != vec4(0x7f800000u));
+    return are_bits_finite(bitcast<vec4<u32>>(values));
 }
 
 // Powers of two that bring `magnitudes` to about 1, so that squares stay in range.

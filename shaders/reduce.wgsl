@@ -16,9 +16,8 @@ struct Params {
 
 const FAN_IN = 16u;
 
-@compute @workgroup_size(THREADS)
-fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
-    let index = group_index(invocation) * THREADS + thread;
+fn run(group: u32, thread: u32) {
+    let index = group * THREADS + thread;
     let first = index / params.len * FAN_IN;
     if first >= params.partials {
         return;

@@ -9,6 +9,8 @@ struct Params {
     depth_stride: u32,
     lane_stride: u32,
     features: u32,
+    // Whether a NaN or an infinity is reported, and not just copied.
+    reports: u32,
 }
 
 const NO_FEATURES = 0u;
@@ -17,23 +19,24 @@ const FEATURES_ALONG_LANES = 1u;
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(6) var<storage, read_write> result: array<Score>;
 
-@compute @workgroup_size(THREADS)
-fn main(invocation: Invocation, @builtin(local_invocation_index) thread: u32) {
+fn run(group: u32, thread: u32) {
     let x = params.x;
-    let index = group_index(invocation) * THREADS + thread;
+    let index = group * THREADS + thread;
     let depth = index / div_ceil(x.lanes, 4u);
     let lane = index % div_ceil(x.lanes, 4u) * 4u;
     if depth >= x.depth {
         return;
     }
-    var values = load_quad(x, depth, lane);
+    var values = checked(load_quad(x, depth, lane));
     if params.features != NO_FEATURES {
         let features = select(vec4(depth), quad_of_lanes(x, lane), params.features == FEATURES_ALONG_LANES);
         values = standardized(values, terms_of(x, features));
     }
     let scores = vec4<Score>(values);
-    note_if_not_finite(vec4<Real>(scores));
-    report_non_finite();
+    check_result(vec4<Real>(scores));
+    if params.reports != 0u {
+        report_non_finite();
+    }
 
     // Lanes past the edge repeat the last one, so they store the same value again.
     let at = params.offset + depth * params.depth_stride + quad_of_lanes(x, lane) * params.lane_stride;

@@ -15,12 +15,10 @@ const A_PITCH = A_QUADS | 1u;
 const B_PITCH = B_QUADS | 1u;
 const B_START = STAGE * A_PITCH;
 const RUN_DEPTH = 64u * LAYERS;
-// The quads of data that a thread stages: at most 4.
-const LOADS = (STAGE * A_QUADS + THREADS - 1u) / THREADS;
+// The threads that stage one side of the product. Each takes a quad of lanes at four depths.
+const LOADERS = STAGE / 4u * A_QUADS;
 
-var<workgroup> staged: array<vec4<Real>, B_START + select(0u, STAGE * B_PITCH, STAGES_B)>;
-
-alias Block = mat4x4<Real>;
+var<workgroup> staged: array<vec4<Real>, SHARED_QUADS>;
 
 // Column j of a block holds the sums of four lanes of `a` with lane j of `b`.
 struct Blocks {
@@ -37,12 +35,15 @@ struct Seat {
     layer: u32,
 }
 
-// A thread's i-th load goes to `first + i·step`, as (depth, quad) in the stage.
+// A thread's part in staging: four lanes from `lane` on, at four depths of the stage.
 struct Loader {
-    first: vec2<u32>,
-    step: vec2<u32>,
-    first_lane: u32,
-    // If the features run along the lanes, a thread keeps to one quad, and these are its terms.
+    is_active: bool,
+    lane: u32,
+    depth: u32,
+    step: u32,
+    // Where those lanes lie in `staged`, at depth 0.
+    place: u32,
+    // Those of the lanes, if the features run along them.
     terms: Terms,
 }
 
@@ -51,73 +52,71 @@ fn seat_of(thread: u32) -> Seat {
 }
 
 // Adjacent threads load adjacent memory, whichever way the data lies.
-fn loader_of(x: Operand, thread: u32, first_lane: u32) -> Loader {
-    const ON_A_QUAD = THREADS / A_QUADS;
-    var loader = Loader(vec2(thread / A_QUADS, thread % A_QUADS), vec2(ON_A_QUAD, 0u), first_lane, Terms());
-    if x.lane_stride != 1u {
-        if FEATURES_ALONG_DEPTH && STAGE <= THREADS {
-            loader.first = vec2(thread % STAGE, thread / STAGE);
-            loader.step = vec2(0u, THREADS / STAGE);
-        } else {
-            loader.first = vec2(thread % ON_A_QUAD, thread / ON_A_QUAD);
-        }
+fn loader_of(x: Operand, index: u32, first_lane: u32, start: u32) -> Loader {
+    const ON_A_QUAD = STAGE / 4u;
+    let is_across = x.lane_stride == 1u;
+    let quad = select(index / ON_A_QUAD, index % A_QUADS, is_across);
+    let depth = select(index % ON_A_QUAD, index / A_QUADS, is_across);
+    var loader = Loader(index < LOADERS, first_lane + 4u * quad, depth, ON_A_QUAD, start + quad, Terms());
+    if x.vectors == ALONG_DEPTH {
+        loader.depth *= 4u;
+        loader.step = 1u;
     }
     if !FEATURES_ALONG_DEPTH {
-        loader.terms = terms_of(x, quad_of_lanes(x, first_lane + 4u * loader.first.y));
+        loader.terms = terms_of(x, quad_of_lanes(x, loader.lane));
     }
     return loader;
 }
 
-fn fetch_quad(x: Operand, loader: Loader, depth: u32, i: u32) -> vec4<Real> {
-    if i >= LOADS {
-        return vec4<Real>();
-    }
-    let slot = loader.first + i * loader.step;
-    return load_quad(x, depth + slot.x, loader.first_lane + 4u * slot.y);
-}
-
 // Starts a stage's loads, which are in flight while the stage before is multiplied.
-fn fetch(x: Operand, loader: Loader, depth: u32) -> Block {
-    return Block(fetch_quad(x, loader, depth, 0u), fetch_quad(x, loader, depth, 1u), fetch_quad(x, loader, depth, 2u), fetch_quad(x, loader, depth, 3u));
+fn fetch_stage(x: Operand, loader: Loader, depth: u32) -> Fetched {
+    if loader.is_active {
+        return fetch(x, depth + loader.depth, loader.step, loader.lane);
+    }
+    return Fetched();
 }
 
-fn stage_quad(x: Operand, loader: Loader, depth: u32, i: u32, values: vec4<Real>, start: u32) {
-    let slot = loader.first + i * loader.step;
-    if i >= LOADS || slot.x >= STAGE || slot.y >= A_QUADS {
-        return;
-    }
+fn stage_quad(x: Operand, loader: Loader, depth: u32, i: u32, values: vec4<Real>) {
+    let slot = loader.depth + i * loader.step;
     var terms = loader.terms;
-    var counts = depth + slot.x < x.depth;
+    var counts = depth + slot < x.depth;
     if FEATURES_ALONG_DEPTH {
-        terms = terms_of(x, vec4(min(depth + slot.x, x.depth - 1u)));
+        terms = terms_of(x, vec4(min(depth + slot, x.depth - 1u)));
     } else if has_weights(x) {
-        let root_weight = row_factor(x, depth + slot.x);
-        terms.gain *= root_weight;
-        counts = counts && root_weight > 0.0;
+        let factor = row_factor(x, depth + slot);
+        terms.gain *= factor;
+        counts = counts && factor > 0.0;
     }
-    let z = select(vec4<Real>(), standardized(values, terms), counts);
-    staged[start + slot.x * A_PITCH + slot.y] = z;
+    var z = vec4<Real>();
+    if counts {
+        z = standardized(values, terms);
+    }
+    staged[loader.place + slot * A_PITCH] = z;
 }
 
-// Standardizes what `fetch` loaded into shared memory, from `start` on.
-fn stage(x: Operand, loader: Loader, depth: u32, fetched: Block, start: u32) {
-    stage_quad(x, loader, depth, 0u, fetched[0], start);
-    stage_quad(x, loader, depth, 1u, fetched[1], start);
-    stage_quad(x, loader, depth, 2u, fetched[2], start);
-    stage_quad(x, loader, depth, 3u, fetched[3], start);
+// Standardizes what `fetch_stage` loaded into shared memory.
+fn stage(x: Operand, loader: Loader, depth: u32, fetched: Fetched) {
+    if loader.is_active {
+        let values = by_depth(x, fetched);
+        stage_quad(x, loader, depth, 0u, values[0]);
+        stage_quad(x, loader, depth, 1u, values[1]);
+        stage_quad(x, loader, depth, 2u, values[2]);
+        stage_quad(x, loader, depth, 3u, values[3]);
+    }
 }
 
 fn plus_outer(sums: Block, a: vec4<Real>, b: vec4<Real>) -> Block {
     return Block(fma(a, b.xxxx, sums[0]), fma(a, b.yyyy, sums[1]), fma(a, b.zzzz, sums[2]), fma(a, b.wwww, sums[3]));
 }
 
-// Adds the staged products, taking `b` from `b_start` on. On a diagonal, a0_b1 is not needed.
-fn plus_stage(so_far: Blocks, seat: Seat, b_start: u32, is_diagonal: bool) -> Blocks {
+// Adds the staged products, which are 0 past a depth of `len`. On a diagonal, `b` is `a`, and a0_b1
+// is not needed.
+fn plus_stage(so_far: Blocks, seat: Seat, len: u32, is_diagonal: bool) -> Blocks {
     var sums = so_far;
-    for (var turn = 0u; turn < STAGE / LAYERS; turn++) {
+    for (var turn = 0u; turn < STAGE / LAYERS && turn * LAYERS < len; turn++) {
         let depth = turn * LAYERS + seat.layer;
         let a_at = depth * A_PITCH + seat.a;
-        let b_at = b_start + depth * B_PITCH + seat.b;
+        let b_at = select(B_START, 0u, is_diagonal) + depth * B_PITCH + seat.b;
         let a0 = staged[a_at];
         let b0 = staged[b_at];
         sums.a0_b0 = plus_outer(sums.a0_b0, a0, b0);

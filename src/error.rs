@@ -137,6 +137,16 @@ pub enum GpuError {
     #[error("no GPU is available: {0}")]
     Unavailable(String),
 
+    /// Even [`Backend::Auto`](crate::Backend::Auto) returns this one.
+    #[error("no GPU has the number or name `{name}`: choose from {choices}")]
+    NoSuchDevice { name: String, choices: String },
+
+    #[error("the GPU or its driver computes wrong results: in a check of the kernel {kernel}, {fault}")]
+    FailedCheck { kernel: String, fault: String },
+
+    #[error("the GPU did not finish its work, as happens when the system stops a job")]
+    Unfinished,
+
     #[error("the GPU has no f64 arithmetic; use the precision `single` or the backend `auto`")]
     NoDoublePrecision,
 

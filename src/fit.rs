@@ -51,8 +51,15 @@ fn fit_once<'a>(options: &Options, data: Dataset<'a>, plan: Plan) -> Result<(Mod
         (data.shape(), data.sample(), data.weights.as_deref(), &data.monitor);
     let mut solve = |plan: Plan, arithmetic| {
         job.run(arithmetic, |engine| {
-            Fit { options, sample, arithmetic: engine.arithmetic(), accuracy: arithmetic, monitor }
-                .solve(plan, &Rows { engine, shape, weights })
+            Fit {
+                options,
+                sample,
+                arithmetic: engine.arithmetic(),
+                accuracy: arithmetic,
+                monitor,
+                gpu: engine.gpu(),
+            }
+            .solve(plan, &Rows { engine, shape, weights })
         })
     };
     let mut solution = solve(plan, plan.work.arithmetic)?;

@@ -1,8 +1,12 @@
 //! The choices that a user can make, and their names.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
-use crate::{Error, Result, backend::gpu::Gpu, progress::Callback};
+use crate::{
+    Error, Result,
+    backend::{Device, Series},
+    progress::Callback,
+};
 
 /// How many components to keep: always at least one. A `usize` converts to [`Keep::Count`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -125,7 +129,7 @@ choices! {
 choices! {
     /// Where the passes over the data run.
     Backend, "backend" {
-        /// A hardware GPU where it is expected to win, and the CPU otherwise or if the GPU fails.
+        /// A hardware GPU where measurements say that it wins, and the CPU otherwise or if the GPU fails.
         #[default]
         Auto = "auto",
         /// Any adapter, software ones too, or an error.
@@ -190,9 +194,11 @@ pub(crate) struct Options {
     pub backend: Backend,
     pub precision: Precision,
     pub missing: Missing,
-    pub feature_names: Option<std::sync::Arc<[String]>>,
+    pub feature_names: Option<Arc<[String]>>,
     pub progress: Option<Callback>,
-    pub gpu: Option<Gpu>,
+    pub device: Device,
+    /// The job that the calls are batches of.
+    pub series: Option<Arc<Series>>,
 }
 
 impl Options {
@@ -209,7 +215,8 @@ impl Options {
             missing: Missing::default(),
             feature_names: None,
             progress: None,
-            gpu: None,
+            device: Device::Shared,
+            series: None,
         }
     }
 

@@ -130,6 +130,22 @@ fn join<R: Send>(
     share(in_parallel, |shared| if shared { rayon::join(first, second) } else { (first(), second()) })
 }
 
+/// Runs `here` on this thread, while another runs `aside` if that is worth waking it.
+pub fn beside<A: Send, H>(
+    in_parallel: bool,
+    aside: impl FnOnce() -> A + Send,
+    here: impl FnOnce() -> H,
+) -> (A, H) {
+    let (mut of_aside, threads) = (None, CURRENT.with_borrow(Clone::clone));
+    let aside = || of_aside = Some(aside());
+    let of_here = match in_parallel.then(|| threads.as_ref().map(Threads::pool)) {
+        Some(Some(Some(pool))) => pool.in_place_scope(|scope| (scope.spawn(|_| aside()), here()).1),
+        Some(None) if has_rayon_pool() => rayon::in_place_scope(|scope| (scope.spawn(|_| aside()), here()).1),
+        _ => (aside(), here()).1,
+    };
+    (of_aside.expect("a scope waits for its tasks"), of_here)
+}
+
 /// Computes `leaf` on each step of `range`, and merges the results up a fixed binary tree.
 pub fn tree_reduce<R: Send>(
     range: Range<usize>,

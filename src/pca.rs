@@ -6,7 +6,8 @@ use nalgebra::DMatrix;
 
 use crate::{
     Backend, Input, Keep, Missing, Model, Output, Precision, Progress, Result, Scaling, Score,
-    data::Writable, dataset::Dataset, fit::fit, memory::zeros, options::Options, progress::Callback,
+    backend::Device, data::Writable, dataset::Dataset, fit::fit, memory::zeros, options::Options,
+    progress::Callback,
 };
 
 /// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`].
@@ -86,7 +87,15 @@ impl Pca {
     /// The GPU to use for host data, in place of [`Gpu::shared`](crate::Gpu::shared).
     #[cfg(feature = "gpu")]
     pub fn gpu(mut self, gpu: &crate::Gpu) -> Self {
-        self.options.gpu = Some(gpu.clone());
+        self.options.device = Device::Given(gpu.clone());
+        self
+    }
+
+    /// The GPU to use for host data, by its number or part of its name, as `Gpu::named` takes them.
+    /// A name that fits none of the machine's adapters is an error, unless the backend is the CPU.
+    /// An empty name means the default.
+    pub fn device(mut self, name: &str) -> Self {
+        self.options.device = Device::named(name);
         self
     }
 

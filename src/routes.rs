@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use crate::{
     Error, Precision, Result, Route, Scaling,
-    backend::Engine,
+    backend::{Engine, gpu::Gpu},
     data::{Arithmetic, Shape, total_weight, weight_of},
     dataset::Sample,
     features::{Feature, covariance, features},
@@ -50,6 +50,8 @@ pub(crate) struct Fit<'a> {
     /// Which column of the accuracy contract applies.
     pub accuracy: Arithmetic,
     pub monitor: &'a Monitor,
+    /// Where the top-k solver may multiply by a large square matrix.
+    pub gpu: Option<&'a Gpu>,
 }
 
 /// The data as the routes that go through its rows see it: each row times the root of its weight.
@@ -172,6 +174,7 @@ impl Fit<'_> {
             whole_spectrum: self.options.whole_spectrum,
             arithmetic: self.arithmetic,
             accuracy: self.accuracy,
+            gpu: self.gpu,
         }
     }
 

@@ -116,9 +116,15 @@ impl Pca {
             covariance[(i, j)] * (sample.weight - 1.0)
         });
         let monitor = &Monitor::without_data(options.progress.as_ref());
-        let solution =
-            Fit { options, sample, arithmetic: Arithmetic::F64, accuracy: Arithmetic::F64, monitor }
-                .by_covariance(&Moments { summary, comoments })?;
+        let solution = Fit {
+            options,
+            sample,
+            arithmetic: Arithmetic::F64,
+            accuracy: Arithmetic::F64,
+            monitor,
+            gpu: None,
+        }
+        .by_covariance(&Moments { summary, comoments })?;
         Model::new(solution, options.clone(), Place::Cpu { because: None })
     }
 }

@@ -36,7 +36,12 @@ pub fn workloads(settings: &Settings) {
             } else {
                 "|".into()
             };
-            println!("| {} | {backend} | {stages} | {ratio} |", workload.label());
+            let picked = if backend == Backend::Auto {
+                format!(", on the {}", model.backend())
+            } else {
+                String::new()
+            };
+            println!("| {} | {backend}{picked} | {stages} | {ratio} |", workload.label());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The benchmarks: `cargo bench -- [COMMAND] [--only NAME] [--scale FACTOR] [--backend cpu|gpu]`.
+//! The benchmarks: `cargo bench -- [COMMAND] [--only NAME] [--scale FACTOR] [--backend cpu|gpu|auto]`.
 //! `docs/performance.md` lists the commands.
 
 mod data;
@@ -46,7 +46,7 @@ fn main() -> Result<(), Failure> {
     if settings.backends.is_empty() {
         settings.backends.push(Backend::Cpu);
         #[cfg(feature = "gpu")]
-        settings.backends.extend(gpu::hardware().map(|_| Backend::Gpu));
+        settings.backends.extend(gpu::hardware().into_iter().flat_map(|_| [Backend::Gpu, Backend::Auto]));
     }
     #[cfg(feature = "gpu")]
     if settings.backends.contains(&Backend::Gpu) {
@@ -62,6 +62,8 @@ fn main() -> Result<(), Failure> {
         ["memory"] => memory::run(&settings),
         #[cfg(feature = "gpu")]
         ["sweep"] => gpu::sweep(&settings)?,
+        #[cfg(feature = "gpu")]
+        ["counts"] => gpu::counts::run(&settings)?,
         [script @ ("peer" | "features"), path, rows, columns, k] => {
             let workload = data::workload("", rows.parse()?, columns.parse()?, k.parse()?);
             match script {

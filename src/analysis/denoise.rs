@@ -2,7 +2,11 @@
 
 use nalgebra::DMatrix;
 
-use crate::{Input, Model, Result, Score};
+use crate::{
+    Input, Model, Result, Score,
+    data::{Real, Source, as_faer_mut},
+    memory::zeros,
+};
 
 /// Both in the original units.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +22,14 @@ impl Model {
     /// `x` without what the discarded components add. With [`Keep::Denoise`](crate::Keep::Denoise)
     /// that is mostly noise.
     pub fn reconstruct<X: Input>(&self, x: &X) -> Result<Reconstruction<Score<X>>> {
+        if let Source::Device(resident) = x.source() {
+            let mut rows = zeros::<Score<X>>(resident.shape().rows, self.n_features())?;
+            if let Some([_, squared_errors]) =
+                self.lengths_on_device(x.source(), Some(Real::erase_mut(as_faer_mut(&mut rows))))?
+            {
+                return Ok(Reconstruction { rows, squared_errors });
+            }
+        }
         let errors = self.per_row_in(&self.scale(), x.source(), 1, &|row, result| result[0] = row.q)?;
         Ok(Reconstruction {
             rows: self.inverse_transform(&self.transform(x)?)?,

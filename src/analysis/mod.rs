@@ -2,6 +2,7 @@
 //! otherwise, and none of it depends on whitening.
 
 mod denoise;
+mod lengths;
 mod limits;
 mod monitoring;
 mod probabilistic;

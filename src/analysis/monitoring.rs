@@ -28,11 +28,7 @@ pub struct Contributions {
 impl Model {
     /// T² and Q for each row of `x`. Compare them with [`Model::limits`].
     pub fn row_statistics(&self, x: &impl Input) -> Result<RowStatistics> {
-        let statistics =
-            self.per_row(x.source(), 2, &|row, results| (results[0], results[1]) = (row.t2, row.q))?;
-        check_room(statistics.len())?;
-        let (t2, q) = statistics.as_slice().split_at(statistics.nrows());
-        Ok(RowStatistics { hotelling_t2: t2.to_vec(), q_residuals: q.to_vec() })
+        self.t2_and_q(x.source())
     }
 
     /// Which features are behind each row's T² and Q. The results are as large as `x`, so pass

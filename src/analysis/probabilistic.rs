@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use nalgebra::DMatrix;
 
 use crate::{
-    Error, Input, Model, Result,
+    Error, Input, Model, Result, RowStatistics,
     data::{as_faer, as_faer_mut},
     memory::{mat_from_fn, zeros},
     plan,
@@ -22,10 +22,12 @@ impl Model {
         let constant = d as f64 * TAU.ln()
             + of_noise
             + self.explained_variance().iter().map(|variance| variance.ln()).sum::<f64>();
-        let likelihoods = self.per_row(x.source(), 1, &|row, result| {
-            result[0] = -0.5 * (constant + row.t2 + row.q * reciprocal(noise));
-        })?;
-        Ok(likelihoods.data.into())
+        let RowStatistics { hotelling_t2, q_residuals } = self.t2_and_q(x.source())?;
+        Ok(hotelling_t2
+            .into_iter()
+            .zip(q_residuals)
+            .map(|(t2, q)| -0.5 * (constant + t2 + q * reciprocal(noise)))
+            .collect())
     }
 
     /// The model's d×d covariance of the scaled columns.

@@ -1,11 +1,12 @@
 //! One call's data on the machine that the plan chose, with the CPU to fall back on.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Engine,
+    choice::{Choice, Device, LACKS_F64, Series},
     cpu::{Cpu, SparseCpu},
-    gpu::{Gpu, Session},
+    gpu::Session,
 };
 use crate::{
     Backend, Error, GpuError, Result,
@@ -13,8 +14,8 @@ use crate::{
     dataset::Dataset,
     memory::check_headroom,
     options::Options,
-    parallel::{start_threads, thread_count},
-    plan::{self, GpuSpeed, Work},
+    parallel::start_threads,
+    plan::Work,
 };
 
 const FEWEST_VALUES_FOR_THREADS: usize = 1 << 17;
@@ -34,8 +35,17 @@ pub(crate) enum Place {
 pub(crate) struct Job<'a> {
     pub data: Dataset<'a>,
     backend: Backend,
+    work: Work,
+    /// While `auto` may still choose, for host data.
+    chooser: Option<Chooser>,
     session: Option<Box<Session<'a>>>,
     cpu_because: Option<Cow<'static, str>>,
+}
+
+struct Chooser {
+    device: Device,
+    series: Option<Arc<Series>>,
+    chosen_for: Option<Arithmetic>,
 }
 
 impl<'a> Job<'a> {
@@ -45,26 +55,51 @@ impl<'a> Job<'a> {
             start_threads();
             check_headroom()?;
         }
-        let choice = match (options.backend, data.source()) {
-            (Backend::Cpu, _) => Err(None),
-            (Backend::Auto, Source::Sparse(_)) => Err(Some("sparse data runs on the CPU".into())),
+        let mut job =
+            Self { data, backend: options.backend, work, chooser: None, session: None, cpu_because: None };
+        match (options.backend, job.data.source()) {
+            (Backend::Cpu, _) => {}
+            (Backend::Auto, Source::Sparse(_)) => job.move_to(Err("sparse data runs on the CPU".into())),
             (Backend::Gpu, Source::Sparse(_)) => {
                 return Err(Error::Unsupported("sparse data on the GPU; use the backend `auto`"));
             }
-            (_, Source::Device(resident)) => Ok(resident.gpu().clone()),
-            (Backend::Gpu, _) => Ok(options.gpu.clone().map_or_else(Gpu::shared, Ok)?),
-            (Backend::Auto, _) => gpu_worth_using(options.gpu.as_ref(), work).map_err(Some),
-        };
-        let (session, cpu_because) = match choice {
-            Ok(gpu) => (Some(Box::new(Session::new(gpu, data.clone(), work.passes))), None),
-            Err(because) => (None, because),
-        };
-        if options.backend == Backend::Gpu
-            && session.as_ref().is_some_and(|session| !session.can_do(work.arithmetic))
-        {
-            return Err(GpuError::NoDoublePrecision.into());
+            (_, Source::Device(resident)) => job.move_to(Ok(resident.gpu().clone())),
+            (Backend::Gpu, _) => job.move_to(Ok(options.device.open()?)),
+            (Backend::Auto, _) => {
+                let (device, series) = (options.device.clone(), options.series.clone());
+                job.chooser = Some(Chooser { device, series, chosen_for: None });
+            }
         }
-        Ok(Self { data, backend: options.backend, session, cpu_because })
+        match &job.session {
+            Some(session) if job.backend == Backend::Gpu && !session.device().can_do(work.arithmetic) => {
+                Err(GpuError::NoDoublePrecision.into())
+            }
+            _ => Ok(job),
+        }
+    }
+
+    /// `auto` chooses for each arithmetic, since a GPU that wins in f32 may lose in f64.
+    fn choose(&mut self, arithmetic: Arithmetic) -> Result<()> {
+        let Some(Chooser { device, series, chosen_for }) = &mut self.chooser else { return Ok(()) };
+        if chosen_for.replace(arithmetic) == Some(arithmetic) {
+            return Ok(());
+        }
+        let work = self.work.in_arithmetic(arithmetic);
+        let choice = match series {
+            Some(series) => series.choose(device, work, self.data.shape().rows)?,
+            None => device.choose(work)?,
+        };
+        self.move_to(choice);
+        Ok(())
+    }
+
+    fn move_to(&mut self, choice: Choice) {
+        match choice {
+            Ok(gpu) if self.session.as_ref().is_some_and(|session| session.device().is_same_device(&gpu)) => {
+            }
+            Ok(gpu) => self.session = Some(Box::new(Session::new(gpu, self.data.clone(), self.work.passes))),
+            Err(because) => (self.session, self.cpu_because) = (None, Some(because)),
+        }
     }
 
     /// Runs `task`, from the start again on the CPU if the GPU fails and the backend is `auto`.
@@ -73,6 +108,7 @@ impl<'a> Job<'a> {
         arithmetic: Arithmetic,
         mut task: impl FnMut(&dyn Engine) -> Result<R>,
     ) -> Result<R> {
+        self.choose(arithmetic)?;
         let result = self.try_gpu(arithmetic, &mut task).unwrap_or_else(|| self.on_cpu(arithmetic, task));
         result.map_err(|error| self.data.explain(error))
     }
@@ -84,15 +120,16 @@ impl<'a> Job<'a> {
         task: &mut impl FnMut(&dyn Engine) -> Result<R>,
     ) -> Option<Result<R>> {
         let session = self.session.as_mut()?;
-        self.cpu_because = Some(if session.can_do(arithmetic) {
+        let because = if session.device().can_do(arithmetic) {
             match session.run(arithmetic, task) {
                 Err(Error::Gpu(error)) if self.backend == Backend::Auto => error.to_string().into(),
                 result => return Some(result),
             }
         } else {
-            "the job needs f64 arithmetic, which the GPU lacks".into()
-        });
-        self.session = None;
+            LACKS_F64.into()
+        };
+        self.chooser = None;
+        self.move_to(Err(because));
         None
     }
 
@@ -116,28 +153,8 @@ impl<'a> Job<'a> {
 
     pub fn place(&self) -> Place {
         match &self.session {
-            Some(session) => Place::Gpu { device: session.gpu().name() },
+            Some(session) => Place::Gpu { device: session.device().name() },
             None => Place::Cpu { because: self.cpu_because.clone() },
         }
-    }
-}
-
-/// The GPU for `auto`, or why the CPU is better. A job too small for even a good GPU starts none.
-fn gpu_worth_using(named: Option<&Gpu>, work: Work) -> Result<Gpu, Cow<'static, str>> {
-    const CPU_IS_FASTER: Cow<'_, str> = Cow::Borrowed("the CPU is expected to be faster for this job");
-    let is_started = named.is_some() || Gpu::is_shared_started();
-    // Counting the threads may start them, so first see whether the job is too small even beside one.
-    let wins = |speed| {
-        plan::gpu_wins(work, speed, is_started, 1)
-            && plan::gpu_wins(work, speed, is_started, thread_count().get())
-    };
-    if named.is_none() && !wins(GpuSpeed::DISCRETE) {
-        return Err(CPU_IS_FASTER);
-    }
-    let gpu = named.cloned().map_or_else(Gpu::shared, Ok).map_err(|error| error.to_string())?;
-    match gpu.speed() {
-        None => Err("the only adapter is a software one".into()),
-        Some(speed) if wins(speed) => Ok(gpu),
-        Some(_) => Err(CPU_IS_FASTER),
     }
 }

@@ -1,11 +1,14 @@
 //! The few operations that touch all the data, and the two machines that run them.
 
+mod choice;
 pub mod cpu;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 pub mod gpu;
 mod job;
 
+pub(crate) use choice::{Device, Series};
 use faer::{Mat, MatRef};
+use gpu::Gpu;
 pub(crate) use job::{Job, Place};
 
 use crate::{
@@ -23,6 +26,11 @@ use crate::{
 /// that are not finite; [`Job`] then looks for the cell.
 pub(crate) trait Engine {
     fn arithmetic(&self) -> Arithmetic;
+
+    /// The device, if it is one.
+    fn gpu(&self) -> Option<&Gpu> {
+        None
+    }
 
     fn column_stats(&self) -> Result<ColumnStats>;
 
@@ -111,6 +119,18 @@ impl AffineMap {
         let bias = vec![0.0; weights.ncols()];
         Self::new(standardizers, weights, bias)
     }
+}
+
+/// A model, as what takes a row to its T² and its Q.
+pub(crate) struct Residuals<'a> {
+    /// From a row to its scores.
+    pub forward: &'a AffineMap,
+    /// Take each score to a variance of 1.
+    pub whitening: Vec<Standardizer>,
+    /// Take a row to the units of its residual.
+    pub residual_terms: Vec<Standardizer>,
+    /// From the scores to what they explain of the row, in those units.
+    pub explain: AffineMap,
 }
 
 /// A product sums along its *depth*, and has a result for each *lane*. The features, which say

@@ -1,11 +1,13 @@
 //! Stands in for the GPU backend when the `gpu` feature is off. No value of these types exists.
 
-use super::Engine;
+use faer::MatRef;
+
+use super::{AffineMap, Engine, Multiply, Residuals};
 use crate::{
     GpuError, Result,
     data::{Arithmetic, CellsMut, Kind, Owned, Shape},
     dataset::Dataset,
-    plan::GpuSpeed,
+    plan::{CpuRates, GpuRates},
 };
 
 #[derive(Clone, Debug)]
@@ -16,15 +18,43 @@ impl Gpu {
         Err(GpuError::Unavailable("wgpca was built without its `gpu` feature".into()).into())
     }
 
-    pub fn is_shared_started() -> bool {
-        false
+    pub fn named(_: &str) -> Result<Self> {
+        Self::shared()
     }
 
-    pub fn speed(&self) -> Option<GpuSpeed> {
-        match *self {}
+    pub fn shared_if_started() -> Option<Self> {
+        None
     }
 
     pub fn name(&self) -> String {
+        match *self {}
+    }
+
+    pub fn is_software(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn is_same_device(&self, _: &Self) -> bool {
+        match *self {}
+    }
+
+    pub fn can_do(&self, _: Arithmetic) -> bool {
+        match *self {}
+    }
+
+    pub fn check_trusted(&self) -> Result<(), GpuError> {
+        match *self {}
+    }
+
+    pub fn is_measured(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn rates(&self) -> Result<(GpuRates, CpuRates)> {
+        match *self {}
+    }
+
+    pub(crate) fn multiplier<'a>(&self, _: MatRef<'a, f64>, _: Arithmetic) -> Option<Box<Multiply<'a>>> {
         match *self {}
     }
 }
@@ -36,15 +66,20 @@ impl<'a> Session<'a> {
         match gpu {}
     }
 
-    pub fn gpu(&self) -> &Gpu {
+    pub fn device(&self) -> &Gpu {
         &self.0
     }
 
-    pub fn can_do(&self, _: Arithmetic) -> bool {
+    pub fn run<R>(&mut self, _: Arithmetic, _: impl FnOnce(&dyn Engine) -> Result<R>) -> Result<R> {
         match self.0 {}
     }
 
-    pub(crate) fn run<R>(&mut self, _: Arithmetic, _: impl FnOnce(&dyn Engine) -> Result<R>) -> Result<R> {
+    pub fn residuals(
+        self,
+        _: Arithmetic,
+        _: &Residuals<'_>,
+        _: Option<(&AffineMap, CellsMut<'_>)>,
+    ) -> Result<Option<[Vec<f64>; 2]>> {
         match self.0 {}
     }
 }

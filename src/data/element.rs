@@ -33,6 +33,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64 | Self::F16)
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::U8 | Self::I8 => 1,
@@ -103,6 +107,7 @@ pub trait Stored: Pod + Send + Sync {
     const KIND: Kind;
     fn erase(matrix: MatRef<'_, Self>) -> Cells<'_>;
     fn to_real<T: Real>(self) -> T;
+    fn narrowed(value: f64) -> Self;
 }
 
 /// The private half of [`Float`].
@@ -118,6 +123,9 @@ pub trait Real: Stored + SimdFloatElement {
 
 macro_rules! element {
     ($type:ty, $kind:ident, $score:ty, |$value:ident| $widen:expr) => {
+        element!($type, $kind, $score, |$value| $widen, $value as $type);
+    };
+    ($type:ty, $kind:ident, $score:ty, |$value:ident| $widen:expr, $narrow:expr) => {
         impl Element for $type {
             type Score = $score;
         }
@@ -134,13 +142,17 @@ macro_rules! element {
                 let $value = self;
                 $widen
             }
+
+            fn narrowed($value: f64) -> Self {
+                $narrow
+            }
         }
     };
 }
 
 element!(f32, F32, f32, |value| T::from_f32(value));
 element!(f64, F64, f64, |value| T::from_f64(value));
-element!(f16, F16, f32, |value| T::from_f32(value.to_f32_const()));
+element!(f16, F16, f32, |value| T::from_f32(value.to_f32_const()), f16::from_f64(value));
 element!(u8, U8, f32, |value| T::from_f32(value.into()));
 element!(i8, I8, f32, |value| T::from_f32(value.into()));
 element!(u16, U16, f32, |value| T::from_f32(value.into()));

@@ -21,6 +21,20 @@ impl Owned {
         Ok(Self { words, kind, shape, is_column_major })
     }
 
+    /// With each value rounded to `kind`.
+    pub fn from_fn(
+        kind: Kind,
+        shape: Shape,
+        is_column_major: bool,
+        value: impl Fn(usize, usize) -> f64,
+    ) -> Result<Self> {
+        let mut owned = Self::zeros(kind, shape, is_column_major)?;
+        with_element!(kind, E => for (j, column) in owned.values_mut::<E>().col_iter_mut().enumerate() {
+            column.iter_mut().enumerate().for_each(|(i, cell)| *cell = E::narrowed(value(i, j)));
+        });
+        Ok(owned)
+    }
+
     pub fn cells(&self) -> Cells<'_> {
         let Shape { rows, columns } = self.shape;
         with_element!(self.kind, E => {

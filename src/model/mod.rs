@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 
 use crate::{
     Backend, Convergence, Error, Keep, Progress, Result, Route, Stream,
-    backend::{AffineMap, Place},
+    backend::{AffineMap, Device, Place, Series},
     data::Arithmetic,
     dataset::Sample,
     features::{self, Feature},
@@ -89,6 +89,7 @@ impl Model {
 
     fn assemble(fitted: Fitted, options: Options) -> Self {
         let fits_f32 = features::fit_f32(&fitted.features);
+        let options = Options { series: None, ..options };
         Self { options, fitted: Arc::new(fitted), moments: None, fits_f32, maps: Arc::default() }
     }
 
@@ -114,6 +115,21 @@ impl Model {
     #[must_use]
     pub fn with_backend(mut self, backend: Backend) -> Self {
         self.options.backend = backend;
+        self
+    }
+
+    /// The same model, with its later calls on the GPU that [`Pca::device`](crate::Pca::device) would take.
+    #[must_use]
+    pub fn with_device(mut self, name: &str) -> Self {
+        (self.options.device, self.options.series) = (Device::named(name), None);
+        self
+    }
+
+    /// The same model, for about this many `rows` that come in batches. [`Backend::Auto`] then
+    /// chooses once for all of them, and not for each small batch.
+    #[must_use]
+    pub fn with_expected_rows(mut self, rows: u64) -> Self {
+        self.options.series = Some(Arc::new(Series::of_rows(rows)));
         self
     }
 

@@ -161,7 +161,7 @@ impl Model {
             .collect()
     }
 
-    fn forward_map(&self) -> Result<&AffineMap> {
+    pub(crate) fn forward_map(&self) -> Result<&AffineMap> {
         self.maps.forward.get_or_try_init(|| {
             let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
             let weights = mat_from_fn(self.n_features(), self.n_components(), |j, c| {
@@ -174,7 +174,7 @@ impl Model {
         })
     }
 
-    fn inverse_map(&self) -> Result<&AffineMap> {
+    pub(crate) fn inverse_map(&self) -> Result<&AffineMap> {
         self.maps.inverse.get_or_try_init(|| {
             let (units, scale) = (self.score_units(), self.scale());
             let weights = mat_from_fn(self.n_components(), self.n_features(), |c, j| {

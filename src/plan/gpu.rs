@@ -1,96 +1,88 @@
-//! Whether a GPU would finish a job before the CPU.
+//! Whether a GPU would finish a job before the CPU, and whether that is worth finding out.
 
 use super::Work;
 use crate::data::Arithmetic;
 
-/// A GPU, as the cost model sees it. Rates are a second, and `flops` is for f32.
+/// Seconds to make a device.
+const OPENING: f64 = 0.3;
+/// Seconds to compile and check the first kernels, and to measure.
+const FIRST_USE: f64 = 0.3;
+
+/// What a GPU does in a second.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct GpuSpeed {
-    /// Seconds to make the device and compile the kernels.
-    pub start_up: f64,
-    /// Seconds for the smallest job.
+pub struct GpuRates {
+    /// Seconds for the smallest piece of work, there and back.
     pub latency: f64,
     /// Bytes from the host to the device.
     pub upload: f64,
     /// Bytes from the device to the host.
     pub readback: f64,
-    /// Floating-point operations of the covariance kernel.
+    /// Operations of the covariance kernel in f32.
     pub flops: f64,
+    /// The same in f64, or 0 if it has none.
+    pub f64_flops: f64,
     /// The bytes of data that stay on the device from one pass to the next.
     pub memory: f64,
-    /// How many times slower f64 is, if the GPU has it.
-    pub f64_slowdown: Option<f64>,
 }
 
-impl GpuSpeed {
-    /// Cautious assumptions, not measurements. The `sweep` benchmark prints a machine's own.
-    pub(crate) const DISCRETE: Self = Self {
-        start_up: 0.5,
-        latency: 2e-3,
-        upload: 8e9,
-        readback: 6e9,
-        flops: 6e12,
-        memory: 4e9,
-        f64_slowdown: Some(32.0),
-    };
-    pub(crate) const INTEGRATED: Self = Self { start_up: 0.3, flops: 8e11, memory: 2e9, ..Self::DISCRETE };
+impl GpuRates {
+    /// About the best that a GPU could be. It decides only whether to look at the real one.
+    pub(crate) const HOPED_FOR: Self =
+        Self { latency: 1e-4, upload: 4e10, readback: 4e10, flops: 3e13, f64_flops: 1.5e13, memory: 3e10 };
+
+    fn seconds(self, work: Work) -> f64 {
+        let flops = if work.arithmetic == Arithmetic::F32 { self.flops } else { self.f64_flops };
+        if flops == 0.0 {
+            return f64::INFINITY;
+        }
+        let streamed = (work.input_bytes - self.memory).max(0.0) * (work.passes - 1) as f64;
+        // A pass waits for the GPU about twice.
+        2.0 * self.latency * work.calls * work.passes as f64
+            + (work.input_bytes + streamed) / self.upload
+            + (work.output_bytes + work.square_bytes) / self.readback
+            + work.flops / flops
+    }
 }
 
-/// One core with AVX2, and the memory that all cores share.
-const CORE_FLOPS: f64 = 4e10;
-const CORE_BANDWIDTH: f64 = 1e10;
-const MEMORY_BANDWIDTH: f64 = 6e10;
+/// What some threads of the CPU do in a second, together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CpuRates {
+    /// Operations of the covariance kernel in f32. It does half as many in f64.
+    pub flops: f64,
+    /// Bytes of a pass that has little arithmetic.
+    pub bandwidth: f64,
+    /// How many threads that is.
+    pub threads: usize,
+}
 
-/// Whether `gpu` is expected to finish host data before `cores` cores would.
-pub(crate) fn gpu_wins(work: Work, gpu: GpuSpeed, is_started: bool, cores: usize) -> bool {
-    let (cpu_slowdown, gpu_slowdown) = match work.arithmetic {
-        Arithmetic::F32 => (1.0, 1.0),
-        Arithmetic::F64 => (2.0, gpu.f64_slowdown.unwrap_or(f64::INFINITY)),
-    };
-    let cores = cores as f64;
-    let traffic = work.input_bytes * work.passes as f64 + work.output_bytes;
-    let on_cpu = work.flops * cpu_slowdown / (cores * CORE_FLOPS)
-        + traffic / (cores * CORE_BANDWIDTH).min(MEMORY_BANDWIDTH);
-    let uploaded = work.input_bytes + (work.input_bytes - gpu.memory).max(0.0) * (work.passes - 1) as f64;
-    let on_gpu = if is_started { 0.0 } else { gpu.start_up }
-        + gpu.latency
-        + uploaded / gpu.upload
-        + work.output_bytes / gpu.readback
-        + work.flops * gpu_slowdown / gpu.flops;
-    on_gpu < on_cpu
+impl CpuRates {
+    /// Cores with AVX2. Like [`GpuRates::HOPED_FOR`], it decides only whether to look.
+    pub(crate) fn assumed(threads: usize) -> Self {
+        Self { flops: 8e10 * threads as f64, bandwidth: (8e9 * threads as f64).min(1e11), threads }
+    }
+
+    /// For a call that has another number of threads than were measured.
+    pub(crate) fn on(self, threads: usize) -> Self {
+        let factor = threads as f64 / self.threads as f64;
+        Self { flops: self.flops * factor, bandwidth: self.bandwidth * factor, threads }
+    }
+
+    fn seconds(self, work: Work) -> f64 {
+        let slowdown = if work.arithmetic == Arithmetic::F32 { 1.0 } else { 2.0 };
+        work.flops * slowdown / self.flops
+            + (work.input_bytes * work.passes as f64 + work.output_bytes) / self.bandwidth
+    }
+}
+
+/// The seconds that `gpu` would save on host data, once started. They are negative if it would lose.
+pub(crate) fn saving(work: Work, gpu: GpuRates, cpu: CpuRates) -> f64 {
+    cpu.seconds(work) - gpu.seconds(work)
+}
+
+/// Whether a GPU that could have saved these seconds by now is worth starting and measuring.
+pub(crate) fn repays_a_look(saving: f64, is_open: bool) -> bool {
+    saving > FIRST_USE + if is_open { 0.0 } else { OPENING }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{
-        Keep, Route,
-        data::{Kind, Shape},
-        options::Options,
-    };
-
-    fn wins(rows: usize, columns: usize, kind: Kind, gpu: GpuSpeed, is_started: bool) -> bool {
-        let (shape, options) = (Shape { rows, columns }, Options::new(Keep::Count(2)));
-        gpu_wins(Work::fit(shape, kind, Route::Covariance, &options), gpu, is_started, 8)
-    }
-
-    #[test]
-    fn small_and_memory_bound_jobs_stay_on_the_cpu() {
-        assert!(!wins(178, 13, Kind::F32, GpuSpeed::DISCRETE, true));
-        assert!(!wins(40_000_000, 16, Kind::F32, GpuSpeed::DISCRETE, true));
-    }
-
-    #[test]
-    fn start_up_counts_until_it_is_paid() {
-        assert!(!wins(20_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, false));
-        assert!(wins(20_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, true));
-        assert!(wins(200_000, 2_048, Kind::F32, GpuSpeed::DISCRETE, false));
-    }
-
-    #[test]
-    fn f64_never_goes_to_a_gpu_without_it() {
-        let gpu = GpuSpeed { f64_slowdown: Some(2.0), ..GpuSpeed::DISCRETE };
-        assert!(wins(200_000, 2_048, Kind::F64, gpu, true));
-        assert!(!wins(200_000, 2_048, Kind::F64, GpuSpeed { f64_slowdown: None, ..gpu }, true));
-    }
-}
+mod tests;

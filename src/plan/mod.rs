@@ -3,8 +3,8 @@
 mod gpu;
 mod search;
 
-pub use gpu::GpuSpeed;
-pub(crate) use gpu::gpu_wins;
+pub use gpu::{CpuRates, GpuRates};
+pub(crate) use gpu::{repays_a_look, saving};
 use search::dense_vectors;
 pub(crate) use search::{Search, SparseSquare};
 
@@ -108,7 +108,11 @@ fn arithmetic(precision: Precision, kind: Kind) -> Arithmetic {
 pub(crate) struct Work {
     input_bytes: f64,
     output_bytes: f64,
+    /// Of a square matrix that a GPU would send back.
+    square_bytes: f64,
     flops: f64,
+    /// The calls that it is spread over.
+    calls: f64,
     /// How often it reads the data.
     pub passes: usize,
     pub arithmetic: Arithmetic,
@@ -121,7 +125,9 @@ impl Work {
         Self {
             input_bytes,
             output_bytes: 0.0,
+            square_bytes: 0.0,
             flops: 0.0,
+            calls: 1.0,
             passes: 1,
             arithmetic: arithmetic(precision, kind),
         }
@@ -129,14 +135,15 @@ impl Work {
 
     pub fn fit(shape: Shape, kind: Kind, route: Route, options: &Options) -> Self {
         let count = expected_count(shape, options.keep);
-        let (passes, flops_a_value) = match route {
-            Route::Covariance => (1, shape.columns),
-            Route::Gram => (3, shape.rows + 2 * count),
-            Route::MatrixFree => (dense_vectors(count) / 16, 4 * dense_vectors(count)),
+        let (passes, flops_a_value, order) = match route {
+            Route::Covariance => (1, shape.columns, shape.columns),
+            Route::Gram => (3, shape.rows + 2 * count, shape.rows),
+            Route::MatrixFree => (dense_vectors(count) / 16, 4 * dense_vectors(count), 0),
         };
         Self {
             passes,
             flops: values(shape) * flops_a_value as f64,
+            square_bytes: (order as f64).powi(2) / 2.0 * Arithmetic::of(kind).kind().bytes() as f64,
             ..Self::read(shape, kind, options.precision)
         }
     }
@@ -150,6 +157,18 @@ impl Work {
     pub fn projecting(self, shape: Shape, width: usize) -> Self {
         let output_bytes = shape.rows as f64 * (width * self.arithmetic.kind().bytes()) as f64;
         Self { output_bytes, flops: self.flops + 2.0 * values(shape) * width as f64, ..self }
+    }
+
+    /// This many calls like it, one after the other.
+    pub fn times(self, calls: f64) -> Self {
+        let [input_bytes, output_bytes, square_bytes, flops, calls] =
+            [self.input_bytes, self.output_bytes, self.square_bytes, self.flops, self.calls]
+                .map(|each| each * calls);
+        Self { input_bytes, output_bytes, square_bytes, flops, calls, ..self }
+    }
+
+    pub fn in_arithmetic(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic, ..self }
     }
 
     /// Adds a last pass that writes the data out again.

@@ -32,6 +32,13 @@ pub(super) struct Tolerance {
 
 impl Tolerance {
     pub const DOUBLE: Self = Self { of_largest: 1e-13, of_own: 1e-3, attainable: 1e-13 };
+    /// For products in f32.
+    pub const SINGLE: Self = Self { of_largest: 2e-6, of_own: 2e-4, attainable: 3e-7 };
+
+    /// Whether each residual is small beside its own eigenvalue, and not just as small as attainable.
+    pub fn resolves(self, pairs: &Eigenpairs) -> bool {
+        pairs.residuals.iter().zip(&pairs.values).all(|(residual, value)| *residual <= self.of_own * value)
+    }
 
     fn bound(self, value: f64, largest: f64) -> f64 {
         (self.of_own * value).min(self.of_largest * largest).max(self.attainable * largest)

@@ -16,8 +16,8 @@ use faer::{Mat, MatMut, MatRef};
 use krylov::{Krylov, Tolerance};
 
 use crate::{
-    Error, Keep, Result,
-    backend::Multiply,
+    Error, GpuError, Keep, Result,
+    backend::{Multiply, gpu::Gpu},
     data::Arithmetic,
     memory::{mat_from_fn, zero_mat},
     parallel::for_each,
@@ -42,6 +42,7 @@ pub(crate) struct Problem<'a> {
     /// The arithmetic that formed the matrix.
     pub arithmetic: Arithmetic,
     pub accuracy: Arithmetic,
+    pub gpu: Option<&'a Gpu>,
 }
 
 pub(crate) struct Spectrum {
@@ -96,10 +97,11 @@ impl Problem<'_> {
             let images = multiply(posed.in_original_order(vectors, vectors.ncols())?.as_ref())?;
             mat_from_fn(posed.order.len(), images.ncols(), |i, j| images[(posed.order[i], j)] / posed.unit)
         };
-        let single = Tolerance { of_largest: 2e-6, of_own: 2e-4, ..Tolerance::DOUBLE };
         let tolerance = match (self.arithmetic, self.accuracy) {
-            (Arithmetic::F32, _) => Tolerance { attainable: 3e-7, ..single },
-            (_, Arithmetic::F32) => single,
+            (Arithmetic::F32, _) => Tolerance::SINGLE,
+            (_, Arithmetic::F32) => {
+                Tolerance { attainable: Tolerance::DOUBLE.attainable, ..Tolerance::SINGLE }
+            }
             _ => Tolerance::DOUBLE,
         };
         let krylov = Krylov {
@@ -167,16 +169,28 @@ impl Posed<'_> {
         if self.problem.whole_spectrum || order < SMALLEST_FOR_KRYLOV {
             return Ok(None);
         }
-        let tolerance = match self.problem.accuracy {
+        let Problem { accuracy, gpu, .. } = *self.problem;
+        if let Some(multiply) = gpu.and_then(|gpu| gpu.multiplier(matrix, accuracy)) {
+            let tolerance = if accuracy == Arithmetic::F32 { Tolerance::SINGLE } else { Tolerance::DOUBLE };
+            match self.search(&multiply, tolerance) {
+                // The host's f64 products can resolve eigenvalues that are too small for these.
+                Ok(Some(pairs)) if !tolerance.resolves(&pairs) => {}
+                Err(Error::Gpu(GpuError::OutOfMemory)) => {}
+                outcome => return outcome,
+            }
+        }
+        let tolerance = match accuracy {
             Arithmetic::F32 => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
             Arithmetic::F64 => Tolerance::DOUBLE,
         };
-        let multiply = |vectors: MatRef<'_, f64>| {
-            self.problem.chooser.monitor.check().and_then(|()| symmetric_product(matrix, vectors))
-        };
+        self.search(&|vectors| symmetric_product(matrix, vectors), tolerance)
+    }
+
+    fn search(&self, multiply: &Multiply<'_>, tolerance: Tolerance) -> Result<Option<Eigenpairs>> {
+        let order = self.order.len();
         let krylov = Krylov {
             order,
-            multiply: &multiply,
+            multiply: &|vectors| self.problem.chooser.monitor.check().and_then(|()| multiply(vectors)),
             goal: self.goal(),
             tolerance,
             block: 8,

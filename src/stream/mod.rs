@@ -5,13 +5,15 @@ mod gather;
 mod partial;
 mod reduce;
 
+use std::sync::Arc;
+
 use gather::Gathered;
 use partial::Partial;
 use reduce::Reducer;
 
 use crate::{
-    Error, Input, Missing, Model, Pca, Result,
-    backend::Place,
+    Backend, Error, Input, Missing, Model, Pca, Result,
+    backend::{Place, Series, gpu::Gpu},
     data::{Arithmetic, Cells, Source},
     dataset::{Dataset, Sample},
     memory::check_room,
@@ -78,6 +80,7 @@ impl Pca {
             loop {
                 let mut stream = Stream::new(options.clone(), columns, filler.cloned())?;
                 stream.is_redo = is_redo;
+                first_rows.into_iter().for_each(|rows| stream.expect_rows(rows));
                 read(&mut stream)?;
                 stream.settle()?;
                 let later = stream.total.as_ref().map_or(0, |total| total.rows);
@@ -119,7 +122,7 @@ impl Stream {
         plan::check_order(columns.saturating_mul(moments_a_column(options.missing)))?;
         options.keep.check(columns)?;
         Ok(Self {
-            options,
+            options: Options { series: Some(Arc::default()), ..options },
             columns,
             filler,
             is_redo: false,
@@ -148,6 +151,12 @@ impl Stream {
     /// [`Precision::Double`](crate::Precision::Double), it leaves the model's transforms in f32.
     pub fn compute_in_f64(&mut self) {
         self.is_redo = true;
+    }
+
+    /// Says that about this many `rows` are to come, so that [`Backend::Auto`] chooses once for all
+    /// of them. Otherwise it takes a GPU only once the batches so far would have repaid one.
+    pub fn expect_rows(&mut self, rows: u64) {
+        self.options.series = Some(Arc::new(Series::of_rows(rows)));
     }
 
     /// Adds a batch of any number of rows. After an error, the stream is as it was before.
@@ -188,8 +197,23 @@ impl Stream {
         let sample = Sample { rows: total.rows, weight: total.moments.summary.weight };
         plan::check_fit(self.columns, sample, options)?;
         let monitor = &Monitor::without_data(options.progress.as_ref());
-        Fit { options, sample, arithmetic: total.arithmetic, accuracy: total.arithmetic, monitor }
-            .by_covariance(&*total.settled()?)
+        let (moments, arithmetic) = (total.settled()?, total.arithmetic);
+        let solve = |gpu| {
+            Fit { options, sample, arithmetic, accuracy: arithmetic, monitor, gpu }.by_covariance(&moments)
+        };
+        match solve(self.gpu(arithmetic).as_ref()) {
+            Err(Error::Gpu(_)) if options.backend == Backend::Auto => solve(None),
+            solution => solution,
+        }
+    }
+
+    /// The GPU that the batches ran on.
+    fn gpu(&self, arithmetic: Arithmetic) -> Option<Gpu> {
+        match (&self.place, self.options.backend) {
+            (Place::Gpu { .. }, Backend::Gpu) => self.options.device.open().ok(),
+            (Place::Gpu { .. }, Backend::Auto) => self.options.series.as_ref()?.gpu(arithmetic),
+            _ => None,
+        }
     }
 
     fn gather(&mut self, batch: Cells<'_>, weights: Option<&[f64]>) -> Result<()> {

@@ -1,17 +1,16 @@
-//! Every tile shape, tiny limits, missing features, and devices that fail.
+//! Every tile shape, both ways to upload, tiny limits and missing features.
 
 use std::sync::LazyLock;
 
-use nalgebra::DMatrix;
 use wgpca::{
-    Backend, Error, Gpu, GpuError, Keep, Pca, Precision, Scaling,
-    tuning::{self, COVARIANCE_TILES, GpuSpeed, PROJECTION_TILES, Tuning},
-    wgpu,
+    Backend, Gpu, GpuError, Keep, Precision, Scaling,
+    tuning::{self, COVARIANCE_TILES, GpuRates, PROJECTION_TILES, Tuning},
+    wgpu::{self, DeviceType},
 };
 
 use crate::{
     Machine,
-    contract::{Contract, assert_close, check, flat},
+    contract::{assert_close, check, flat},
     generate::{correlated, single, with_spectrum},
 };
 
@@ -25,23 +24,27 @@ tests![
     hundreds_of_chunks,
     tiny_limits,
     without_double_precision,
-    data_is_uploaded_once,
-    data_that_does_not_fit_streams,
-    auto_takes_only_hardware_that_wins,
-    no_memory,
-    a_lost_device,
 ];
 
 /// Makes `auto` choose the GPU for any job.
-const UNBEATABLE: GpuSpeed = GpuSpeed {
-    start_up: 0.0,
-    latency: 0.0,
-    upload: 1e30,
-    readback: 1e30,
-    flops: 1e30,
-    memory: 1e30,
-    f64_slowdown: Some(1.0),
-};
+pub const UNBEATABLE: GpuRates =
+    GpuRates { latency: 0.0, upload: 1e30, readback: 1e30, flops: 1e30, f64_flops: 1e30, memory: 1e30 };
+
+/// Has any adapter pass for a discrete GPU, which uploads through staging buffers.
+pub fn discrete() -> Tuning {
+    Tuning { device_type: Some(DeviceType::DiscreteGpu), ..Tuning::default() }
+}
+
+pub fn unbeatable() -> Tuning {
+    Tuning { rates: Some(UNBEATABLE), ..discrete() }
+}
+
+pub fn own_device(tuning: Tuning) -> Gpu {
+    let gpu = tuning.on(&tuning::open(|_| ()).unwrap());
+    // Some drivers crash when a device is dropped while others are at work.
+    std::mem::forget(gpu.clone());
+    gpu
+}
 
 /// With bindings of 128 KiB, 16 KiB of shared memory, 40 workgroups an axis, and no f64.
 pub static TINY: LazyLock<Gpu> = LazyLock::new(|| {
@@ -61,7 +64,7 @@ pub fn tuned(tuning: Tuning) -> Gpu {
 }
 
 pub fn in_chunks_of(chunk_bytes: usize) -> Tuning {
-    Tuning { chunk_bytes, staging_bytes: chunk_bytes / 3, ring_len: 2, ..Tuning::default() }
+    Tuning { chunk_bytes, in_flight: 2, ..discrete() }
 }
 
 fn every_covariance_tile(_: &Machine) {
@@ -86,7 +89,8 @@ fn every_projection_tile(_: &Machine) {
     for tile in PROJECTION_TILES {
         let (machine, (rows, k)) =
             (Machine::on(tuned(Tuning { projection_tile: Some(tile), ..Tuning::default() })), tile.size());
-        for (rows, columns, k) in [(2 * rows + 1, k + 3, k + 1), (2 * rows, k, k), (k + 2, 300, k + 1)] {
+        let ragged = [(2 * rows + 1, k + 3, k + 1), (k + 2, 301, k + 1)];
+        for (rows, columns, k) in [(2 * rows, k, k), (k + 4, 300, k)].into_iter().chain(ragged) {
             check(&machine, &single(&correlated(rows, columns, 3)), k, Scaling::Standardize);
         }
     }
@@ -94,7 +98,7 @@ fn every_projection_tile(_: &Machine) {
 
 fn checked_shaders(machine: &Machine) {
     let checked = Machine::on(tuned(Tuning { checked_shaders: true, ..Tuning::default() }));
-    for (rows, columns) in [(5_001, 13), (701, 67), (11, 401)] {
+    for (rows, columns) in [(5_001, 13), (701, 67), (700, 68), (11, 401)] {
         let x = single(&correlated(rows, columns, 4));
         let [model, expected] =
             [&checked, machine].map(|machine| check(machine, &x, 3, Scaling::Standardize));
@@ -172,85 +176,11 @@ fn tiny_limits(_: &Machine) {
 }
 
 fn without_double_precision(_: &Machine) {
-    let (machine, x) = (
-        Machine::on(Tuning { speed: Some(UNBEATABLE), ..Tuning::default() }.on(&TINY)),
-        with_spectrum(500, &[1.0, 1e-7], 9),
-    );
+    let (machine, x) = (Machine::on(unbeatable().on(&TINY)), with_spectrum(500, &[1.0, 1e-7], 9));
     assert_eq!(machine.pca(1).fit(&x).unwrap_err(), GpuError::NoDoublePrecision.into());
     assert_eq!(machine.pca(1).backend(Backend::Auto).fit(&x).unwrap().backend(), Backend::Cpu);
     assert_eq!(machine.pca(1).precision(Precision::Single).fit(&x).unwrap().backend(), Backend::Gpu);
     let redone = check(&machine, &single(&x), Keep::All, Scaling::Center);
     assert_eq!((redone.backend(), redone.precision()), (Backend::Cpu, Precision::Double));
     assert!(redone.cpu_reason().unwrap().contains("f64"));
-}
-
-fn own_device(tuning: Tuning) -> Gpu {
-    let gpu = tuning.on(&tuning::open(|_| ()).unwrap());
-    // Some drivers crash when a device is dropped while others are at work.
-    std::mem::forget(gpu.clone());
-    gpu
-}
-
-fn data_is_uploaded_once(_: &Machine) {
-    let gpu = own_device(in_chunks_of(1 << 16));
-    for (rows, columns) in [(4_000, 16), (16, 4_000)] {
-        let (x, before) = (single(&correlated(rows, columns, 10)), tuning::uploaded_bytes(&gpu));
-        Machine::on(gpu.clone()).pca(2).fit_transform(&x).unwrap();
-        assert_eq!(tuning::uploaded_bytes(&gpu) - before, 4 * 4_000 * 16);
-    }
-}
-
-fn data_that_does_not_fit_streams(machine: &Machine) {
-    let gpu = own_device(Tuning { memory_limit: Some(1 << 20), ..in_chunks_of(1 << 16) });
-    let x = single(&correlated(40_000, 16, 11));
-    let (model, scores) = Machine::on(gpu.clone()).pca(2).fit_transform(&x).unwrap();
-    assert_eq!(model.backend(), Backend::Gpu);
-    assert!(tuning::uploaded_bytes(&gpu) >= 2 * 4 * 40_000 * 16);
-    assert_close(flat(&scores), flat(&machine.pca(2).fit_transform(&x).unwrap().1), 1e-4);
-}
-
-fn auto_takes_only_hardware_that_wins(_: &Machine) {
-    let x = single(&correlated(300, 5, 12));
-    let fit = |speed| Pca::new(2).gpu(&tuned(Tuning { speed, ..Tuning::default() })).fit(&x).unwrap();
-    let on_gpu = fit(Some(UNBEATABLE));
-    assert_eq!(
-        (on_gpu.backend(), on_gpu.device(), on_gpu.cpu_reason()),
-        (Backend::Gpu, &*Gpu::shared().unwrap().name(), None)
-    );
-    assert!(fit(Some(GpuSpeed { latency: 1.0, ..UNBEATABLE })).cpu_reason().unwrap().contains("faster"));
-    assert_eq!(fit(None).cpu_reason().unwrap().contains("software"), Gpu::shared().unwrap().is_software());
-}
-
-/// `auto` must finish on the CPU with `reason`, and `gpu` must fail with it.
-fn assert_falls_back(x: &DMatrix<f32>, failing: impl Fn() -> Gpu, reason: &str) {
-    let (model, scores) = Pca::new(2).gpu(&failing()).fit_transform(x).unwrap();
-    let contract = Contract::new(x, Scaling::Standardize);
-    contract.check_model(&model);
-    contract.check_scores(&model, &scores);
-    contract.check_scores(&model, &model.transform(x).unwrap());
-    assert_eq!(model.backend(), Backend::Cpu);
-    assert!(model.cpu_reason().unwrap().contains(reason), "{:?}", model.cpu_reason());
-    let error = Pca::new(2).gpu(&failing()).backend(Backend::Gpu).fit_transform(x).unwrap_err();
-    assert!(matches!(error, Error::Gpu(_)) && error.to_string().contains(reason), "{error}");
-}
-
-fn no_memory(_: &Machine) {
-    let failing =
-        || tuned(Tuning { speed: Some(UNBEATABLE), memory_limit: Some(1 << 10), ..Tuning::default() });
-    assert_falls_back(&single(&correlated(300, 5, 13)), failing, "out of memory");
-}
-
-fn a_lost_device(_: &Machine) {
-    let x = single(&correlated(3_000, 3, 14));
-    let tuning = Tuning { speed: Some(UNBEATABLE), ..in_chunks_of(1 << 14) };
-    let sound = tuned(tuning.clone());
-    Pca::new(2).gpu(&sound).fit_transform(&x).unwrap();
-    let submissions = tuning::submissions(&sound);
-    for lost_after in [0, 1, submissions / 2, submissions - 1] {
-        assert_falls_back(
-            &x,
-            || own_device(Tuning { lose_device_after: Some(lost_after), ..tuning.clone() }),
-            "lost",
-        );
-    }
 }

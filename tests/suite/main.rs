@@ -13,11 +13,15 @@ mod allocation;
 mod analysis;
 mod bad_input;
 mod cases;
+#[cfg(feature = "gpu")]
+mod choice;
 mod contract;
 #[path = "../../examples/common/mod.rs"]
 mod datasets;
 #[cfg(feature = "gpu")]
 mod devices;
+#[cfg(feature = "gpu")]
+mod faults;
 mod files;
 mod generate;
 mod grid;
@@ -31,6 +35,8 @@ mod solvers;
 mod sparse;
 mod streams;
 mod textbook;
+#[cfg(feature = "gpu")]
+mod traffic;
 mod weights;
 
 use libtest_mimic::{Arguments, Completion, Trial};
@@ -134,6 +140,11 @@ fn main() {
     let slow: Test = ("streams::more_than_four_billion_rows", streams::more_than_four_billion_rows);
     trials.extend([trial(slow, Needs::Cpu), on_gpu(slow)].map(|trial| trial.with_ignored_flag(true)));
     #[cfg(feature = "gpu")]
-    trials.extend([devices::TESTS, resident::TESTS].concat().into_iter().map(on_gpu));
+    trials.extend(
+        [choice::TESTS, devices::TESTS, faults::TESTS, resident::TESTS, traffic::TESTS]
+            .concat()
+            .into_iter()
+            .map(on_gpu),
+    );
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

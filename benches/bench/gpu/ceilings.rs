@@ -13,7 +13,6 @@ pub struct Ceilings {
     pub flops: f64,
     /// Bytes read plus bytes written.
     pub bandwidth: f64,
-    pub readback: f64,
 }
 
 struct Bench<'a> {
@@ -64,7 +63,7 @@ pub fn measure(gpu: &Gpu, scale: f64) -> Ceilings {
     let flops = f64::from(groups) * 256.0 * 512.0 * 64.0
         / bench.kernel("multiply_add", &source, &destination, groups);
     println!("| f32 FMA | {:.0} GFLOP/s |\n", flops / 1e9);
-    Ceilings { flops, bandwidth: bytes as f64 / copy, readback: bytes as f64 / readback }
+    Ceilings { flops, bandwidth: bytes as f64 / copy }
 }
 
 impl Bench<'_> {

@@ -1,13 +1,14 @@
 //! All that is needed to tune for a GPU: what it offers, its ceilings, and sweeps of our choices.
 
 mod ceilings;
+pub mod counts;
 
 use std::sync::OnceLock;
 
 use ceilings::Ceilings;
 use wgpca::{
     Backend, Gpu, GpuMatrix, Layout, Pca, take_eigensolver_time,
-    tuning::{self, COVARIANCE_TILES, GpuSpeed, PROJECTION_TILES, Tile, Tuning},
+    tuning::{self, COVARIANCE_TILES, PROJECTION_TILES, Tile, Tuning},
     wgpu,
 };
 
@@ -71,9 +72,15 @@ pub fn sweep(settings: &Settings) -> Result<(), Failure> {
     let (small, pca) = (WORKLOADS[0].generate(), Pca::new(2).backend(Backend::Gpu));
     let small = WORKLOADS[0].view(&small, Layout::RowMajor);
     let start_up = DEVICE_START.get().copied().unwrap_or_default() + once(|| pca.fit_transform(&small));
-    let latency = whole_job(&pca, &small).0;
+    println!(
+        "Start-up and a first small job: {} ms; another: {}\n",
+        ms(start_up),
+        ms(whole_job(&pca, &small).0)
+    );
+    let (of_gpu, of_cpu, time) = tuning::measure(&gpu)?;
+    println!("What `auto` measures, in {} ms:\n{of_gpu:?}\n{of_cpu:?}\n", ms(time.as_secs_f64()));
     let ceilings = ceilings::measure(&gpu, settings.scale);
-    let upload = sweep_uploads(&gpu, WORKLOADS[2].scaled(settings.scale));
+    sweep_uploads(&gpu, WORKLOADS[2].scaled(settings.scale));
     if !gpu.device().features().contains(wgpu::Features::TIMESTAMP_QUERY) {
         return Err("this adapter has no timestamp queries, so kernels cannot be timed".into());
     }
@@ -87,56 +94,28 @@ pub fn sweep(settings: &Settings) -> Result<(), Failure> {
     for workload in settings.select(&workloads) {
         sweep_tiles(&gpu, workload, &ceilings)?;
     }
-
-    let square = WORKLOADS[3].scaled(settings.scale);
-    let values = square.generate();
-    let x = gpu.upload(&square.view(&values, Layout::RowMajor))?;
-    let covariance =
-        |precision| seconds(|| pca.clone().precision(precision).covariance(&x).expect("the job is valid"));
-    let single = covariance(wgpca::Precision::Single);
-    let f64_slowdown = gpu.has_f64().then(|| covariance(wgpca::Precision::Double) / single);
-    let flops = (square.rows * square.columns * square.columns) as f64 / single;
-    // wgpu does not say how much there is.
-    let memory = f64::NAN;
-    println!(
-        "For src/plan/gpu.rs: {:?}",
-        GpuSpeed { start_up, latency, upload, readback: ceilings.readback, flops, memory, f64_slowdown }
-    );
     Ok(())
 }
 
-/// Returns the best rate, in bytes a second, of a whole fit from the host.
-fn sweep_uploads(gpu: &Gpu, workload: Workload) -> f64 {
+fn sweep_uploads(gpu: &Gpu, workload: Workload) {
     let values = workload.generate();
     let x = workload.view(&values, Layout::RowMajor);
     println!(
-        "Fitting {} from the host:\n\n| Chunk, MiB | Staging buffer | Ring | GB/s |\n|---|---|---|---|",
+        "Fitting {} from the host:\n\n| Chunk, MiB | Submissions ahead | GB/s |\n|---|---|---|",
         workload.label()
     );
     let mut best = (0.0, String::new());
-    for (chunk, staging, ring_len) in [
-        (16, 4, 8),
-        (16, 16, 4),
-        (64, 8, 8),
-        (64, 32, 2),
-        (64, 32, 4),
-        (64, 64, 3),
-        (256, 32, 4),
-        (256, 128, 3),
-    ] {
-        let tuned =
-            Tuning { chunk_bytes: chunk << 20, staging_bytes: staging << 20, ring_len, ..Tuning::default() }
-                .on(gpu);
+    for (chunk, in_flight) in [(4, 3), (16, 2), (16, 3), (16, 6), (64, 2), (64, 3), (256, 2)] {
+        let tuned = Tuning { chunk_bytes: chunk << 20, in_flight, ..Tuning::default() }.on(gpu);
         let pca = Pca::new(workload.k).backend(Backend::Gpu).gpu(&tuned);
         let rate = size_of_val(&values[..]) as f64 / seconds(|| pca.fit(&x).expect("the job is valid"));
-        let row = format!("| {chunk} | {staging} | {ring_len} | {:.2} |", rate / 1e9);
+        let row = format!("| {chunk} | {in_flight} | {:.2} |", rate / 1e9);
         println!("{row}");
         if rate > best.0 {
             best = (rate, row);
         }
     }
     println!("\nWinner: {}\n", best.1);
-    best.0
 }
 
 fn sweep_tiles(gpu: &Gpu, workload: Workload, ceilings: &Ceilings) -> Result<(), Failure> {
@@ -212,10 +191,10 @@ fn kernel_times(
 ) -> Result<Vec<(&'static str, f64)>, Failure> {
     let gpu = Tuning { timestamps: true, ..tuning }.on(gpu);
     let (x, mut scores) = (gpu.upload(&workload.view(values, Layout::RowMajor))?, scores_on(&gpu, workload)?);
-    let mut times = Vec::new();
+    let mut times = Default::default();
     for _ in 0..3 {
         Pca::new(workload.k).backend(Backend::Gpu).fit_transform_into(&x, &mut scores)?;
-        times = tuning::take_kernel_times(&gpu)?;
+        times = tuning::take_counts(&gpu).kernel_times;
     }
     Ok(times.into_iter().map(|(kernel, time)| (kernel, time.as_secs_f64())).collect())
 }

@@ -1,128 +1,189 @@
 //! Buffers that are reused, since first touching a new one costs ten times as much.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicU64, Ordering::Relaxed},
+use std::{
+    collections::VecDeque,
+    ops::{Deref, Range},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{RecvTimeoutError, channel},
+    },
+    time::Duration,
 };
 
-use wgpu::BufferUsages;
+use wgpu::BufferUsages as Usage;
 
 use super::{Gpu, device::lock};
 use crate::{GpuError, Result};
 
-/// The most that idle buffers hold on to.
-const IDLE_BYTES: u64 = 1 << 30;
+/// More idle buffers than this would make the search for one slow.
+const MOST_IDLE: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     Storage,
-    /// Idle ones are mapped.
+    /// Storage that the host writes in place, where memory is unified.
+    Shared,
+    Uniform,
     Staging,
     Readback,
 }
 
 impl Purpose {
-    fn usage(self) -> BufferUsages {
+    fn usage(self) -> Usage {
         match self {
-            Self::Storage => BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
-            Self::Staging => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
-            Self::Readback => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+            Self::Storage => Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST,
+            Self::Shared => Usage::STORAGE | Usage::MAP_WRITE | Usage::COPY_SRC,
+            Self::Uniform => Usage::UNIFORM | Usage::COPY_DST,
+            Self::Staging => Usage::MAP_WRITE | Usage::COPY_SRC,
+            Self::Readback => Usage::MAP_READ | Usage::COPY_DST,
         }
     }
 }
 
 #[derive(Default)]
-pub(super) struct Pool {
-    idle: Mutex<Vec<wgpu::Buffer>>,
-    leased_bytes: AtomicU64,
-    pub uploaded: AtomicU64,
+pub(super) struct Pool(Mutex<Buffers>);
+
+#[derive(Default)]
+struct Buffers {
+    /// The one that has waited longest comes first.
+    idle: VecDeque<wgpu::Buffer>,
+    idle_bytes: usize,
+    leased_bytes: usize,
 }
 
-/// A buffer that returns to its pool. That is safe even while the GPU still uses it, because all
-/// commands are submitted as soon as they are recorded, and the queue keeps their order.
-pub(super) struct Lease {
-    pub buffer: wgpu::Buffer,
-    /// False while a mapping is under way.
-    pub is_reusable: bool,
-    pool: Option<Arc<Pool>>,
+impl Buffers {
+    fn take(&mut self, index: usize) -> Option<wgpu::Buffer> {
+        self.idle.remove(index).inspect(|buffer| self.idle_bytes -= buffer.size() as usize)
+    }
+
+    fn trim_to(&mut self, bytes: usize) {
+        while (self.leased_bytes + self.idle_bytes > bytes || self.idle.len() > MOST_IDLE)
+            && self.take(0).is_some()
+        {}
+    }
+}
+
+/// A buffer that returns to its pool when the last clone is dropped. Recorded commands hold a clone
+/// until they are submitted, and from then on the queue keeps any later use behind them.
+#[derive(Clone)]
+pub(super) struct Lease(Arc<Leased>);
+
+struct Leased {
+    buffer: wgpu::Buffer,
+    pool: Arc<Pool>,
+    returns: AtomicBool,
 }
 
 impl Lease {
     /// The caller's buffer, which joins no pool.
     pub fn borrowed(buffer: wgpu::Buffer) -> Self {
-        Self { buffer, is_reusable: false, pool: None }
+        Self(Arc::new(Leased { buffer, pool: Arc::default(), returns: false.into() }))
+    }
+
+    /// Takes it out of the pool and the budget for good.
+    pub fn detach(&self) {
+        if self.0.returns.swap(false, Relaxed) {
+            lock(&self.0.pool.0).leased_bytes -= self.size() as usize;
+        }
+    }
+
+    pub fn is_host_writable(&self) -> bool {
+        self.usage().contains(Usage::MAP_WRITE)
     }
 }
 
-impl Drop for Lease {
+impl Deref for Lease {
+    type Target = wgpu::Buffer;
+
+    fn deref(&self) -> &wgpu::Buffer {
+        &self.0.buffer
+    }
+}
+
+impl Drop for Leased {
     fn drop(&mut self) {
-        let Some(pool) = &self.pool else { return };
-        pool.leased_bytes.fetch_sub(self.buffer.size(), Relaxed);
-        if self.is_reusable && self.buffer.size() <= IDLE_BYTES / 2 {
-            let mut idle = lock(&pool.idle);
-            idle.push(self.buffer.clone());
-            while idle.len() > 256 || idle.iter().map(wgpu::Buffer::size).sum::<u64>() > IDLE_BYTES {
-                idle.remove(0);
-            }
+        if *self.returns.get_mut() {
+            let (mut buffers, bytes) = (lock(&self.pool.0), self.buffer.size() as usize);
+            buffers.leased_bytes -= bytes;
+            buffers.idle_bytes += bytes;
+            buffers.idle.push_back(self.buffer.clone());
         }
     }
+}
+
+/// Sizes are rounded up by at most an eighth, so that like jobs can share their buffers.
+pub(super) fn rounded_size(bytes: usize) -> usize {
+    bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 16).max(256))
 }
 
 impl Gpu {
-    /// The most bytes that a kernel is given in one binding. It keeps indices within 32 bits.
-    pub(super) fn binding_limit(&self) -> usize {
-        let limits = &self.context.limits;
-        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 30) as usize / 256 * 256
-    }
-
-    /// The most bytes for a kernel's partial sums, weights or results.
-    pub(super) fn scratch_limit(&self) -> usize {
-        self.binding_limit().min(4 * self.tuning.chunk_bytes).max(self.binding_limit().min(1 << 18))
-    }
-
     /// A buffer of at least `bytes`, with arbitrary contents.
-    pub(super) fn lease(&self, purpose: Purpose, bytes: usize) -> Result<Lease> {
-        let (pool, usage, size) =
-            (&self.context.pool, purpose.usage(), bytes.max(1).next_multiple_of(256) as u64);
-        if self.tuning.memory_limit.is_some_and(|limit| pool.leased_bytes.load(Relaxed) + size > limit) {
-            return Err(GpuError::OutOfMemory.into());
+    pub(super) fn lease(&self, purpose: Purpose, bytes: usize) -> Result<Lease, GpuError> {
+        let (pool, usage) = (&self.context.pool, purpose.usage());
+        let size = (rounded_size(bytes) as u64).min(self.context.limits.max_buffer_size).max(bytes as u64);
+        let mut buffers = lock(&pool.0);
+        if self.tuning.memory_limit.is_some_and(|limit| buffers.leased_bytes + size as usize > limit) {
+            return Err(GpuError::OutOfMemory);
         }
-        let reused = {
-            let mut idle = lock(&pool.idle);
-            let suits = |buffer: &wgpu::Buffer| {
-                buffer.usage() == usage && (size..=size + size / 2).contains(&buffer.size())
-            };
-            idle.iter().rposition(suits).map(|index| idle.remove(index))
-        };
-        let descriptor = wgpu::BufferDescriptor {
-            label: Some("wgpca"),
-            size,
-            usage,
-            mapped_at_creation: matches!(purpose, Purpose::Staging),
-        };
-        let create = || self.checked(|| self.device().create_buffer(&descriptor));
-        let buffer = match reused.map_or_else(create, Ok) {
-            Err(GpuError::OutOfMemory) => {
-                self.release_memory();
-                create()?
-            }
-            result => result?,
-        };
-        pool.leased_bytes.fetch_add(buffer.size(), Relaxed);
-        Ok(Lease { buffer, is_reusable: true, pool: Some(pool.clone()) })
+        let suitable = buffers.idle.iter().rposition(|idle| idle.usage() == usage && idle.size() == size);
+        let reused = suitable.and_then(|index| buffers.take(index));
+        buffers.leased_bytes += size as usize;
+        buffers.trim_to(self.memory_budget());
+        let mut counts = self.counts();
+        counts.peak_bytes = counts.peak_bytes.max(buffers.leased_bytes + buffers.idle_bytes);
+        counts.buffers_made += usize::from(reused.is_none());
+        drop((buffers, counts));
+
+        let descriptor =
+            wgpu::BufferDescriptor { label: Some("wgpca"), size, usage, mapped_at_creation: false };
+        let buffer = reused.map_or_else(|| self.checked(|| self.device().create_buffer(&descriptor)), Ok);
+        let buffer = buffer.inspect_err(|_| lock(&pool.0).leased_bytes -= size as usize)?;
+        Ok(Lease(Arc::new(Leased { buffer, pool: pool.clone(), returns: true.into() })))
     }
 
-    /// Frees the idle buffers, up to 1 GiB, that are kept to speed up the next job.
+    /// The bytes that all the jobs on this device are using.
+    pub(super) fn leased_bytes(&self) -> usize {
+        lock(&self.context.pool.0).leased_bytes
+    }
+
+    pub(super) fn trim_to_budget(&self) {
+        lock(&self.context.pool.0).trim_to(self.memory_budget());
+    }
+
+    /// Frees the idle buffers that are kept, within [`Gpu::memory_budget`], to speed up the next job.
     pub fn release_memory(&self) {
-        lock(&self.context.pool.idle).clear();
-        // A device that fails here fails the next job too, and that reports it.
-        _ = self.wait(None);
+        if self.check_alive().is_ok() {
+            lock(&self.context.pool.0).trim_to(0);
+            // A device that fails here fails the next job too, and that reports it.
+            _ = self.poll(wgpu::PollType::wait_indefinitely());
+        }
     }
 
-    /// A buffer that holds `contents`, for a kernel's small inputs.
-    pub(super) fn storage_with(&self, contents: &[u8]) -> Result<Lease> {
-        let lease = self.lease(Purpose::Storage, contents.len())?;
-        self.checked(|| self.queue().write_buffer(&lease.buffer, 0, contents))?;
-        Ok(lease)
+    /// Runs `access` while some `bytes` of a buffer are mapped. The GPU should be done with it.
+    pub(super) fn with_mapped<R>(
+        &self,
+        lease: &Lease,
+        bytes: Range<usize>,
+        access: impl FnOnce(wgpu::BufferSlice<'_>) -> Result<R, wgpu::MapRangeError>,
+    ) -> Result<R, GpuError> {
+        let mode = if lease.is_host_writable() { wgpu::MapMode::Write } else { wgpu::MapMode::Read };
+        let mapped = || {
+            let (sender, outcome) = channel();
+            self.checked(|| lease.map_async(mode, .., move |outcome| _ = sender.send(outcome)))?;
+            // Another thread's poll may be the one that runs the callback.
+            loop {
+                self.poll(wgpu::PollType::Poll)?;
+                match outcome.recv_timeout(Duration::from_micros(200)) {
+                    Ok(Ok(())) => break,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    _ => return Err(GpuError::Lost("a buffer could not be mapped".into())),
+                }
+            }
+            let result = access(lease.slice(bytes.start as u64..bytes.end as u64));
+            self.checked(|| lease.unmap())?;
+            result.map_err(|error| GpuError::Lost(error.to_string()))
+        };
+        mapped().inspect_err(|_| lease.detach())
     }
 }

@@ -1,16 +1,26 @@
-//! Finding a device, and the handle that everything else works through.
+//! The handle that everything else works through.
 
 use std::{
-    collections::HashMap,
     fmt,
-    sync::{
-        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
-        atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst},
-    },
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
-use super::{buffers::Pool, dispatch::Stopwatch, shader::Kernel, tuning::Tuning};
-use crate::{GpuError, Result, plan::GpuSpeed};
+use wgpu::{DeviceType, Features};
+
+use super::{
+    buffers::Pool,
+    pipelines::Pipelines,
+    shader::Kernel,
+    tuning::{Counts, Tuning},
+};
+use crate::{
+    GpuError, Result,
+    data::Arithmetic,
+    plan::{CpuRates, GpuRates},
+};
+
+pub(super) const FORKED: &str = "a forked process cannot use its parent's GPU";
 
 /// A wgpu device, with the pipelines and buffers that are reused on it. Clones share them.
 ///
@@ -20,7 +30,9 @@ use crate::{GpuError, Result, plan::GpuSpeed};
 pub struct Gpu {
     pub(super) context: Arc<Context>,
     pub(super) tuning: Arc<Tuning>,
-    pub(super) submissions: Arc<AtomicUsize>,
+    pub(super) counts: Arc<Mutex<Counts>>,
+    /// The kernel that this handle was made to check, and so runs unchecked.
+    pub(super) on_trial: Option<Kernel>,
 }
 
 pub(super) struct Context {
@@ -28,101 +40,50 @@ pub(super) struct Context {
     pub queue: wgpu::Queue,
     pub info: wgpu::AdapterInfo,
     pub limits: wgpu::Limits,
-    pub layout: OnceLock<wgpu::BindGroupLayout>,
-    /// By kernel, and by whether it is the checked build.
-    pub pipelines: Mutex<HashMap<(Kernel, bool), wgpu::ComputePipeline>>,
+    /// In bytes, if the driver was asked.
+    pub memory: Option<u64>,
+    pub pipelines: Pipelines,
     pub pool: Arc<Pool>,
-    pub stopwatch: Mutex<Stopwatch>,
+    pub rates: OnceLock<Result<(GpuRates, CpuRates)>>,
     pub lost: Arc<OnceLock<String>>,
     /// A device that is inherited through `fork` hangs.
-    pub process: u32,
-}
-
-/// Drivers are reported to crash on concurrent instance creation and on a device dropped at exit,
-/// so there is one of each, and it is never dropped.
-static SHARED: Mutex<Option<Result<Gpu, GpuError>>> = Mutex::new(None);
-static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
-
-const FORKED: &str = "a forked process cannot use its parent's GPU";
-
-/// Takes no lock: a forked child may have inherited one from a thread that it does not have.
-fn check_not_forked() -> Result<(), GpuError> {
-    static FIRST_TO_ASK: AtomicU32 = AtomicU32::new(0);
-    match FIRST_TO_ASK.compare_exchange(0, std::process::id(), SeqCst, SeqCst) {
-        Err(first) if first != std::process::id() => Err(GpuError::Unavailable(FORKED.into())),
-        _ => Ok(()),
-    }
+    process: u32,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub(super) fn label(info: &wgpu::AdapterInfo) -> String {
+    format!("{} ({:?})", info.name, info.backend)
+}
+
+pub(super) fn has_unified_memory(info: &wgpu::AdapterInfo) -> bool {
+    matches!(info.device_type, DeviceType::IntegratedGpu | DeviceType::Cpu)
+}
+
 impl Gpu {
-    /// The process's own device, on the fastest adapter. It is made on first use, and again if lost.
-    pub fn shared() -> Result<Self> {
-        check_not_forked()?;
-        let mut shared = lock(&SHARED);
-        shared.take_if(|gpu| gpu.as_ref().is_ok_and(|gpu| gpu.context.lost.get().is_some()));
-        let gpu = shared.get_or_insert_with(|| Self::open(|_| ())).clone()?;
-        gpu.check_alive()?;
-        Ok(gpu)
-    }
-
-    /// Every adapter that wgpu finds, software ones too.
-    pub fn adapters() -> Vec<wgpu::AdapterInfo> {
-        if check_not_forked().is_err() {
-            return Vec::new();
-        }
-        let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::all()));
-        adapters.iter().map(wgpu::Adapter::get_info).collect()
-    }
-
-    pub(crate) fn is_shared_started() -> bool {
-        // If it is locked, another thread is probably starting it. Small jobs must not wait.
-        SHARED.try_lock().is_ok_and(|shared| shared.is_some())
-    }
-
     /// Works on the caller's device, whose error handlers stay as they are.
     ///
     /// It needs wgpu's default limits and no feature. With `SHADER_F64` it can compute in f64.
     pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self::new(device, queue, None)
+    }
+
+    pub(super) fn new(device: wgpu::Device, queue: wgpu::Queue, memory: Option<u64>) -> Self {
         let context = Context {
             info: device.adapter_info(),
             limits: device.limits(),
-            layout: OnceLock::new(),
-            pipelines: Mutex::default(),
+            memory,
+            pipelines: Pipelines::default(),
             pool: Arc::default(),
-            stopwatch: Mutex::default(),
+            rates: OnceLock::new(),
             lost: Arc::default(),
             process: std::process::id(),
             device,
             queue,
         };
-        Self { context: Arc::new(context), tuning: Arc::default(), submissions: Arc::default() }
-    }
-
-    /// A new device with the adapter's own limits, as far as `adjust` leaves them.
-    pub(crate) fn open(adjust: impl FnOnce(&mut wgpu::DeviceDescriptor<'_>)) -> Result<Self, GpuError> {
-        let adapter = adapter()?;
-        let mut descriptor = wgpu::DeviceDescriptor {
-            label: Some("wgpca"),
-            required_features: adapter.features()
-                & (wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY),
-            required_limits: adapter.limits(),
-            ..Default::default()
-        };
-        adjust(&mut descriptor);
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
-            .map_err(|error| GpuError::Unavailable(error.to_string()))?;
-        let gpu = Self::from_device(device, queue);
-        // Error scopes miss a lost device, and wgpu panics on any error that nothing captures.
-        let (lost, failed) = (gpu.context.lost.clone(), gpu.context.lost.clone());
-        gpu.device().set_device_lost_callback(move |reason, message| {
-            _ = lost.set(format!("{reason:?} {message}").trim().to_lowercase())
-        });
-        gpu.device().on_uncaptured_error(Arc::new(move |error| _ = failed.set(error.to_string())));
-        Ok(gpu)
+        Self { context: Arc::new(context), tuning: Arc::default(), counts: Arc::default(), on_trial: None }
     }
 
     /// The device, for making buffers that [`GpuMatrix`](crate::GpuMatrix) can wrap.
@@ -137,33 +98,49 @@ impl Gpu {
 
     /// The adapter's name and graphics API.
     pub fn name(&self) -> String {
-        format!("{} ({:?})", self.context.info.name, self.context.info.backend)
+        label(&self.context.info)
     }
 
     /// Whether shaders can compute in f64. Only Vulkan offers that.
     pub fn has_f64(&self) -> bool {
         self.context.info.backend == wgpu::Backend::Vulkan
-            && self.device().features().contains(wgpu::Features::SHADER_F64)
+            && self.device().features().contains(Features::SHADER_F64)
     }
 
     /// Whether the adapter runs on the CPU. [`Backend::Auto`](crate::Backend::Auto) never uses one.
     pub fn is_software(&self) -> bool {
-        self.context.info.device_type == wgpu::DeviceType::Cpu
+        self.device_type() == DeviceType::Cpu
+    }
+
+    pub(crate) fn can_do(&self, arithmetic: Arithmetic) -> bool {
+        arithmetic == Arithmetic::F32 || self.has_f64()
     }
 
     pub(super) fn is_discrete(&self) -> bool {
-        self.context.info.device_type == wgpu::DeviceType::DiscreteGpu
+        self.device_type() == DeviceType::DiscreteGpu
     }
 
-    /// `None` for a software adapter.
-    pub(crate) fn speed(&self) -> Option<GpuSpeed> {
-        let assumed = if self.is_discrete() { GpuSpeed::DISCRETE } else { GpuSpeed::INTEGRATED };
-        let speed = self.tuning.speed.or((!self.is_software()).then_some(assumed))?;
-        Some(GpuSpeed { f64_slowdown: speed.f64_slowdown.filter(|_| self.has_f64()), ..speed })
+    fn device_type(&self) -> DeviceType {
+        self.tuning.device_type.unwrap_or(self.context.info.device_type)
     }
 
-    pub(super) fn is_same_device(&self, other: &Self) -> bool {
+    /// Whether the host can write a buffer that kernels then read at full speed.
+    pub(super) fn reads_host_memory(&self) -> bool {
+        !self.is_discrete()
+            && has_unified_memory(&self.context.info)
+            && self.device().features().contains(Features::MAPPABLE_PRIMARY_BUFFERS)
+    }
+
+    pub(crate) fn is_same_device(&self, other: &Self) -> bool {
         self.device() == other.device()
+    }
+
+    pub(super) fn counts(&self) -> MutexGuard<'_, Counts> {
+        lock(&self.counts)
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.context.lost.get().is_some()
     }
 
     pub(super) fn check_alive(&self) -> Result<(), GpuError> {
@@ -184,7 +161,7 @@ impl Gpu {
             [memory, internal, validation].map(|scope| pollster::block_on(scope.pop()));
         if internal.is_some() || validation.is_some() {
             // On a lost device every call looks invalid, and only a wait reports the loss.
-            self.wait(None)?;
+            self.poll(wgpu::PollType::wait_indefinitely())?;
         }
         match (memory, internal.or(validation)) {
             (Some(_), _) => Err(GpuError::OutOfMemory),
@@ -194,31 +171,21 @@ impl Gpu {
             _ => Ok(result),
         }
     }
+
+    pub(super) fn poll(&self, until: wgpu::PollType) -> Result<(), GpuError> {
+        self.check_alive()?;
+        // wgpu panics if the driver loses the device during the wait.
+        let polled = catch_unwind(AssertUnwindSafe(|| self.device().poll(until)));
+        self.check_alive()?;
+        match polled {
+            Ok(Ok(_)) => Ok(()),
+            _ => Err(GpuError::Lost("it stopped answering".into())),
+        }
+    }
 }
 
 impl fmt::Debug for Gpu {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Gpu").field(&self.name()).finish()
     }
-}
-
-fn instance() -> &'static wgpu::Instance {
-    INSTANCE.get_or_init(|| {
-        // No memory budget is set: wgpu would check it against the small host-visible heap, and
-        // lose the device over a staging buffer that could have gone elsewhere.
-        let descriptor = wgpu::InstanceDescriptor {
-            flags: wgpu::InstanceFlags::empty(),
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        };
-        wgpu::Instance::new(descriptor.with_env())
-    })
-}
-
-pub(crate) fn adapter() -> Result<wgpu::Adapter, GpuError> {
-    let options = wgpu::RequestAdapterOptions {
-        power_preference: wgpu::PowerPreference::HighPerformance,
-        ..Default::default()
-    };
-    pollster::block_on(instance().request_adapter(&options))
-        .map_err(|_| GpuError::Unavailable("found no Vulkan, Metal or DX12 adapter".into()))
 }

@@ -1,25 +1,28 @@
-//! The GPU backend. Each kernel in `shaders/` has one file of the same name here that drives it.
+//! The GPU backend. Each kernel in `shaders/` has one file of the same name in `kernels` that drives it.
 
+mod adapters;
+mod budget;
 mod buffers;
 mod chunks;
-mod column_stats;
-mod covariance;
+mod commands;
 mod device;
-mod dispatch;
-mod project;
+mod kernels;
+mod measure;
+mod operations;
+mod pipelines;
 mod readback;
 mod rect;
-mod reduce;
 mod region;
 mod resident;
-mod session;
+mod self_check;
 mod shader;
 mod sink;
-mod standardize;
+mod stopwatch;
+mod submission;
 mod tiles;
 pub mod tuning;
 mod upload;
 
 pub use device::Gpu;
+pub(crate) use operations::Session;
 pub use resident::{GpuMatrix, Resident};
-pub(crate) use session::Session;

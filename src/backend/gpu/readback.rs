@@ -1,97 +1,80 @@
-//! Mapping buffers, and reading results without stopping the queue.
+//! Results on their way to the host, each with the proof that the work before it ran.
 
-use std::{
-    sync::mpsc::{Receiver, RecvTimeoutError, channel},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 
 use super::{
     Gpu,
     buffers::{Lease, Purpose},
+    commands::Commands,
+    submission::{Sent, Span, Status},
 };
 use crate::{Error, GpuError, Result};
 
-/// A buffer that becomes mapped once a submission is done.
-pub(super) struct Mapping {
+/// The status comes first, and the result after it at an offset that any copy allows.
+const HEADER: usize = 256;
+
+pub(super) struct Readback {
     gpu: Gpu,
     lease: Lease,
-    submission: wgpu::SubmissionIndex,
-    outcome: Receiver<Result<(), wgpu::BufferAsyncError>>,
-}
-
-impl Mapping {
-    pub fn start(
-        gpu: &Gpu,
-        mut lease: Lease,
-        mode: wgpu::MapMode,
-        submission: wgpu::SubmissionIndex,
-    ) -> Result<Self> {
-        let (sender, outcome) = channel();
-        lease.is_reusable = false;
-        gpu.checked(|| lease.buffer.map_async(mode, .., move |outcome| _ = sender.send(outcome)))?;
-        Ok(Self { gpu: gpu.clone(), lease, submission, outcome })
-    }
-
-    pub fn wait(self) -> Result<Lease> {
-        loop {
-            self.gpu.wait(Some(self.submission.clone()))?;
-            // Another thread's wait may be the one that runs the callback.
-            match self.outcome.recv_timeout(Duration::from_millis(1)) {
-                Ok(Ok(())) => return Ok(self.lease),
-                Err(RecvTimeoutError::Timeout) => {}
-                _ => return Err(unmappable("mapping failed")),
-            }
-        }
-    }
-}
-
-pub(super) fn unmappable(why: impl ToString) -> Error {
-    GpuError::Lost(why.to_string()).into()
-}
-
-/// A result on its way to the host.
-pub(super) struct Readback {
-    mapping: Mapping,
     bytes: usize,
+    sent: Arc<OnceLock<Sent>>,
+}
+
+impl Commands<'_> {
+    /// Starts to copy `source`, which no later dispatch may write, to the host.
+    pub fn read_back(&self, source: &Span) -> Result<Readback> {
+        let lease = self.lease(Purpose::Readback, HEADER + source.len)?;
+        let mut open = self.open.borrow_mut();
+        // The status is copied last, so that it vouches for the copy before it.
+        for (from, start) in [(source, HEADER), (&self.status, 0)] {
+            open.readbacks.push((from.clone(), Span::new(&lease, start, from.len)));
+        }
+        self.gpu.counts().downloaded_bytes += source.len;
+        let (gpu, sent) = (self.gpu.clone(), open.sent.clone());
+        Ok(Readback { gpu, lease, bytes: source.len, sent })
+    }
+
+    /// Waits for all the work so far, and fails unless it ran and met only finite values.
+    pub fn finish(&self) -> Result<()> {
+        self.read_back(&self.status)?.wait_and_read(self, |_: &[Status]| Ok(()))
+    }
 }
 
 impl Readback {
+    /// Whether the GPU has later work, so that waiting for this does not leave it idle.
+    pub fn is_followed(&self, commands: &Commands<'_>) -> bool {
+        self.sent.get().is_some_and(|sent| commands.is_followed(sent))
+    }
+
+    pub fn wait(&self, commands: &Commands<'_>) -> Result<()> {
+        if self.sent.get().is_none() {
+            commands.submit()?;
+        }
+        commands.wait(self.sent.get().expect("it was just submitted"))
+    }
+
+    /// Any thread can do this, after [`Readback::wait`]. It fails if a kernel has met a NaN or an infinity.
     pub fn read<T: Pod, R>(self, consume: impl FnOnce(&[T]) -> Result<R>) -> Result<R> {
-        let gpu = self.mapping.gpu.clone();
-        let mut lease = self.mapping.wait()?;
-        let view = lease.buffer.get_mapped_range(..self.bytes as u64).map_err(unmappable)?;
-        let result = consume(bytemuck::cast_slice(&view));
-        drop(view);
-        gpu.checked(|| lease.buffer.unmap())?;
-        lease.is_reusable = true;
-        result
-    }
-}
-
-impl Gpu {
-    /// Starts to copy the first `bytes` of `source` to the host.
-    pub(super) fn read_back(&self, source: &Lease, bytes: usize) -> Result<Readback> {
-        let lease = self.lease(Purpose::Readback, bytes)?;
-        let submission = self.submit(|encoder| {
-            encoder.copy_buffer_to_buffer(&source.buffer, 0, &lease.buffer, 0, bytes as u64)
-        })?;
-        Ok(Readback { mapping: Mapping::start(self, lease, wgpu::MapMode::Read, submission)?, bytes })
-    }
-}
-
-/// The word that a kernel sets when it meets a NaN or an infinity.
-pub(super) struct NonFiniteFlag(pub Lease);
-
-impl NonFiniteFlag {
-    pub fn new(gpu: &Gpu) -> Result<Self> {
-        gpu.storage_with(&[0; 4]).map(Self)
+        let receipt = self.sent.get().expect("it was waited for").receipt;
+        self.gpu.with_mapped(&self.lease, 0..HEADER + self.bytes, |slice| {
+            let bytes = slice.get_mapped_range()?;
+            let status: Status = bytemuck::pod_read_unaligned(&bytes[..size_of::<Status>()]);
+            Ok(match status {
+                _ if status.receipt != receipt => Err(GpuError::Unfinished.into()),
+                _ if status.saw_non_finite != 0 => Err(Error::OutOfRange),
+                _ => consume(bytemuck::cast_slice(&bytes[HEADER..])),
+            })
+        })?
     }
 
-    /// Waits for all the work so far, and fails if the flag is set.
-    pub fn check(self, gpu: &Gpu) -> Result<()> {
-        gpu.read_back(&self.0, 4)?
-            .read(|flag: &[u32]| if flag[0] == 0 { Ok(()) } else { Err(Error::OutOfRange) })
+    pub fn wait_and_read<T: Pod, R>(
+        self,
+        commands: &Commands<'_>,
+        consume: impl FnOnce(&[T]) -> Result<R>,
+    ) -> Result<R> {
+        self.wait(commands)?;
+        self.read(consume)
     }
 }

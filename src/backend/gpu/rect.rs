@@ -29,6 +29,16 @@ impl Shape {
     pub(super) fn transposed(self) -> Self {
         Self { rows: self.columns, columns: self.rows }
     }
+
+    /// With a row for each line that is contiguous in memory.
+    pub(super) fn in_lines(self, is_column_major: bool) -> Self {
+        if is_column_major { self.transposed() } else { self }
+    }
+
+    /// The values of a row-major matrix whose rows are padded to whole quads.
+    pub(super) fn padded_len(self) -> usize {
+        self.rows * self.columns.next_multiple_of(4)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

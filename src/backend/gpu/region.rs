@@ -1,26 +1,26 @@
 //! A strided matrix inside a buffer: what a kernel reads or writes.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::VecDeque, ops::Range};
 
 use bytemuck::{Pod, Zeroable};
-use wgpu::BufferBinding;
 
 use super::{
     Gpu,
     buffers::{Lease, Purpose},
-    dispatch::Bindings,
+    commands::{Bindings, Commands},
     rect::Rect,
+    submission::Span,
 };
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Arithmetic, Kind, Real, Shape, with_float},
+    data::{Kind, Real, Shape, with_float},
     standardizer::Standardizer,
 };
 
 #[derive(Clone)]
 pub(super) struct Region {
-    pub lease: Arc<Lease>,
+    pub lease: Lease,
     pub kind: Kind,
     pub shape: Shape,
     /// The offset and the strides count values.
@@ -29,7 +29,10 @@ pub(super) struct Region {
     pub column_stride: usize,
 }
 
-const NO_ROW_FACTORS: u32 = u32::MAX;
+// The constants of the same names in `shaders/operand.wgsl`.
+pub(super) const NONE: u32 = u32::MAX;
+pub(super) const ALONG_LANES: u32 = 1;
+pub(super) const ALONG_DEPTH: u32 = 2;
 
 /// The struct of the same name in `shaders/operand.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -40,15 +43,23 @@ pub(super) struct Operand {
     pub lane_stride: u32,
     pub depth: u32,
     pub lanes: u32,
-    pub is_aligned: u32,
+    pub vectors: u32,
     pub first_feature: u32,
     pub first_row_factor: u32,
 }
 
 impl Operand {
-    /// For a part of a chunk that starts at this depth and lane, when the terms cover the chunk.
-    pub fn with_features_from(self, features: FeatureAxis, depth: usize, lane: usize) -> Self {
-        Self { first_feature: if features == FeatureAxis::Depth { depth } else { lane } as u32, ..self }
+    /// For a part of a chunk that starts at this depth and lane, when the terms and any row factors
+    /// cover the chunk.
+    pub fn starting_at(
+        self,
+        features: FeatureAxis,
+        depth: usize,
+        lane: usize,
+        has_row_factors: bool,
+    ) -> Self {
+        let first_feature = if features == FeatureAxis::Depth { depth } else { lane } as u32;
+        Self { first_feature, first_row_factor: if has_row_factors { depth as u32 } else { NONE }, ..self }
     }
 }
 
@@ -56,23 +67,28 @@ impl Region {
     /// Sees a buffer as rows, or columns, that start `stride` values apart.
     pub fn new(lease: Lease, kind: Kind, shape: Shape, is_column_major: bool, stride: usize) -> Self {
         let (row_stride, column_stride) = if is_column_major { (1, stride) } else { (stride, 1) };
-        Self { lease: Arc::new(lease), kind, shape, offset: 0, row_stride, column_stride }
+        Self { lease, kind, shape, offset: 0, row_stride, column_stride }
     }
 
-    /// Sees a buffer as a matrix without gaps.
-    pub fn packed(lease: Lease, kind: Kind, shape: Shape, is_column_major: bool) -> Self {
-        Self::new(
-            lease,
-            kind,
-            shape,
-            is_column_major,
-            if is_column_major { shape.rows } else { shape.columns },
+    /// A new matrix without gaps.
+    pub fn scratch(commands: &Commands<'_>, kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
+        let lease = commands.lease(Purpose::Storage, shape.rows * shape.columns * kind.bytes())?;
+        Ok(Self::new(lease, kind, shape, is_column_major, shape.in_lines(is_column_major).columns))
+    }
+
+    /// Sees a kernel's result, whose rows or columns are padded to whole quads.
+    pub fn padded(result: Span, kind: Kind, shape: Shape, is_column_major: bool) -> Self {
+        let stride = shape.in_lines(is_column_major).columns.next_multiple_of(4);
+        Self::new(result.lease, kind, shape, is_column_major, stride)
+    }
+
+    /// All of a [`Region::padded`].
+    pub fn padded_span(&self) -> Span {
+        Span::new(
+            &self.lease,
+            0,
+            self.shape.in_lines(self.is_column_major()).padded_len() * self.kind.bytes(),
         )
-    }
-
-    pub fn scratch(gpu: &Gpu, kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
-        let lease = gpu.lease(Purpose::Storage, shape.rows * shape.columns * kind.bytes())?;
-        Ok(Self::packed(lease, kind, shape, is_column_major))
     }
 
     pub fn is_column_major(&self) -> bool {
@@ -95,7 +111,7 @@ impl Region {
     }
 
     /// The bytes that a binding must cover.
-    fn span(&self, gpu: &Gpu) -> Range<usize> {
+    fn bytes(&self, gpu: &Gpu) -> Range<usize> {
         let alignment = (gpu.context.limits.min_storage_buffer_offset_alignment as usize).max(32);
         let last = self.offset
             + (self.shape.rows - 1) * self.row_stride
@@ -105,54 +121,83 @@ impl Region {
     }
 
     pub fn is_bindable(&self, gpu: &Gpu) -> bool {
-        self.span(gpu).len() <= gpu.binding_limit()
+        self.bytes(gpu).len() <= gpu.binding_limit()
     }
 
     /// The binding, and the region within it, with the rows as the depth.
-    pub fn bind(&self, gpu: &Gpu) -> (Option<BufferBinding<'_>>, Operand) {
-        let (span, Shape { rows, columns }) = (self.span(gpu), self.shape);
+    pub fn bind(&self, gpu: &Gpu) -> (Span, Operand) {
+        let (span, Shape { rows, columns }) = (self.bytes(gpu), self.shape);
         let offset = self.offset - span.start / self.kind.bytes();
-        let is_aligned =
-            self.column_stride == 1 && [offset, self.row_stride, columns].iter().all(|count| count % 4 == 0);
+        let are_quads = |counts: [usize; 3]| counts.iter().all(|count| count % 4 == 0);
+        let vectors = match (self.row_stride, self.column_stride) {
+            (stride, 1) if are_quads([offset, stride, columns]) => ALONG_LANES,
+            (1, stride) if are_quads([offset, stride, rows]) => ALONG_DEPTH,
+            _ => 0,
+        };
         let operand = Operand {
             offset: offset as u32,
             depth_stride: self.row_stride as u32,
             lane_stride: self.column_stride as u32,
             depth: rows as u32,
             lanes: columns as u32,
-            is_aligned: is_aligned.into(),
+            vectors,
             first_feature: 0,
-            first_row_factor: NO_ROW_FACTORS,
+            first_row_factor: NONE,
         };
-        let size = wgpu::BufferSize::new(span.len() as u64);
-        (Some(BufferBinding { buffer: &self.lease.buffer, offset: span.start as u64, size }), operand)
+        (Span::new(&self.lease, span.start, span.len()), operand)
     }
 
     /// Binds it as a kernel's input.
-    pub fn bind_input(&self, gpu: &Gpu) -> (Bindings<'_>, Operand) {
+    pub fn bind_input(&self, gpu: &Gpu) -> (Bindings, Operand) {
         let (input, operand) = self.bind(gpu);
-        let quads = input.clone().filter(|_| operand.is_aligned != 0);
-        (Bindings { input, quads, ..Bindings::default() }, operand)
+        let quads = (operand.vectors != 0).then(|| input.clone());
+        (Bindings { input: Some(input), quads, ..Bindings::default() }, operand)
     }
 }
 
-pub(super) fn upload_reals(
-    gpu: &Gpu,
-    arithmetic: Arithmetic,
-    values: impl Iterator<Item = f64>,
-) -> Result<Lease> {
-    with_float!(arithmetic, T => gpu.storage_with(bytemuck::cast_slice(&values.map(T::from_f64).collect::<Vec<T>>())))
+/// Rectangles of a matrix, and where each lies on the device.
+#[derive(Default)]
+pub(super) struct Pieces(VecDeque<(Rect, Region)>);
+
+impl Pieces {
+    pub fn push(&mut self, rect: Rect, region: Region) {
+        self.0.push_back((rect, region));
+    }
+
+    pub fn first(&self) -> Option<&Region> {
+        self.0.front().map(|(_, region)| region)
+    }
+
+    /// Returns whether there was one.
+    pub fn remove_first(&mut self) -> bool {
+        self.0.pop_front().is_some()
+    }
+
+    /// Each part of `rect` that a piece holds, counted from the corner of `rect`, with its region.
+    pub fn overlapping<'a>(&'a self, rect: &'a Rect) -> impl Iterator<Item = (Rect, Region)> + 'a {
+        self.0.iter().filter_map(move |(piece, region)| {
+            let shared = piece.intersection(rect)?;
+            Some((shared.within(rect), region.part(&shared.within(piece))))
+        })
+    }
+
+    /// All of `rect`, if one binding can cover it.
+    pub fn bindable(&self, gpu: &Gpu, rect: &Rect) -> Option<Region> {
+        let (_, region) = self.overlapping(rect).next()?;
+        (region.shape == rect.shape() && region.is_bindable(gpu)).then_some(region)
+    }
 }
 
-/// The `feature_terms` of `shaders/operand.wgsl`.
-pub(super) fn upload_terms(
-    gpu: &Gpu,
-    standardizers: &[Standardizer],
-    arithmetic: Arithmetic,
-) -> Result<Lease> {
-    with_float!(arithmetic, T => {
-        let terms = standardizers.iter().map(|standardizer| standardizer.terms::<T>());
-        let terms: Vec<[T; 4]> = terms.map(|terms| [terms.prescale, terms.high, terms.low, terms.gain]).collect();
-        gpu.storage_with(bytemuck::cast_slice(&terms))
-    })
+impl Commands<'_> {
+    pub fn upload_reals(&self, values: impl Iterator<Item = f64>) -> Result<Span> {
+        with_float!(self.arithmetic, T => self.storage_with(&values.map(T::from_f64).collect::<Vec<T>>()))
+    }
+
+    /// The `feature_terms` of `shaders/operand.wgsl`.
+    pub fn upload_terms(&self, standardizers: &[Standardizer]) -> Result<Span> {
+        with_float!(self.arithmetic, T => {
+            let terms = standardizers.iter().map(|standardizer| standardizer.terms::<T>());
+            self.storage_with(&terms.map(|terms| [terms.prescale, terms.high, terms.low, terms.gain]).collect::<Vec<_>>())
+        })
+    }
 }

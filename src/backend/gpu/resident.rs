@@ -2,24 +2,22 @@
 
 use std::{fmt, marker::PhantomData};
 
-use faer::MatRef;
 use nalgebra::DMatrix;
 
 use super::{
     Gpu,
     buffers::Lease,
     chunks::{RESIDENT_CHUNK_FACTOR, cut},
+    commands::Commands,
+    kernels::standardize::copy,
     rect::{Axis, Rect},
-    region::Region,
-    sink,
-    standardize::copy,
-    upload::Ring,
+    region::{Pieces, Region},
+    sink::Sink,
 };
 use crate::{
     Element, Float, GpuError, Input, Layout, Output, Result,
     data::{
-        Arithmetic, CellsMut, Destination, Kind, Owned, Readable, Shape, Source, Writable, as_faer_mut,
-        with_float, with_matrix,
+        Arithmetic, CellsMut, Destination, Kind, Owned, Readable, Real, Shape, Source, Writable, as_faer_mut,
     },
     memory::zeros,
 };
@@ -88,9 +86,7 @@ impl<E: Element> GpuMatrix<E> {
     pub fn download(&self) -> Result<DMatrix<E::Score>> {
         let (rows, columns) = self.shape();
         let mut matrix = zeros::<E::Score>(rows, columns)?;
-        let downloaded = self.resident.download(0..rows)?;
-        let mut to = as_faer_mut(&mut matrix);
-        with_matrix!(downloaded.cells(), from => faer::zip!(&mut to, from).for_each(|faer::unzip!(to, from)| *to = crate::data::Stored::to_real(*from)));
+        self.resident.download_into(0..rows, E::Score::erase_mut(as_faer_mut(&mut matrix)))?;
         Ok(matrix)
     }
 }
@@ -136,15 +132,24 @@ impl Resident {
         gpu.check_can_hold(cells.kind())?;
         let mut resident =
             Self { gpu: gpu.clone(), kind: cells.kind(), shape: cells.shape(), pieces: Pieces::default() };
-        let mut ring = Ring::new(gpu);
+        let commands = resident.commands()?;
+        let mut pieces = Pieces::default();
         for rect in resident.cut(resident.kind, RESIDENT_CHUNK_FACTOR) {
-            resident.pieces.push(rect.clone(), ring.upload(cells.part(rect.rows, rect.columns))?);
+            let region = commands.upload(cells.part(rect.rows.clone(), rect.columns.clone()))?;
+            region.lease.detach();
+            pieces.push(rect, region);
         }
+        commands.finish()?;
+        resident.pieces = pieces;
         Ok(resident)
     }
 
+    fn commands(&self) -> Result<Commands<'_>> {
+        Commands::new(&self.gpu, Arithmetic::of(self.kind), None)
+    }
+
     fn cut(&self, kind: Kind, chunks_each: usize) -> Vec<Rect> {
-        cut(&self.gpu, self.shape, self.shape.long_axis(), kind, 0, chunks_each * self.gpu.tuning.chunk_bytes)
+        cut(&self.gpu, self.shape, self.shape.long_axis(), kind, 0, chunks_each * self.gpu.chunk_bytes())
     }
 
     pub(crate) fn gpu(&self) -> &Gpu {
@@ -164,34 +169,39 @@ impl Resident {
     }
 
     pub(super) fn is_column_major(&self) -> bool {
-        self.pieces.0.first().is_some_and(|(_, region)| region.is_column_major())
+        self.pieces.first().is_some_and(Region::is_column_major)
     }
 
     /// Some rows, as floats, NaN and all.
     pub(crate) fn download(&self, rows: std::ops::Range<usize>) -> Result<Owned> {
-        let (gpu, arithmetic, wanted) =
-            (&self.gpu, Arithmetic::of(self.kind), Rect { rows, columns: 0..self.shape.columns });
-        let mut owned = Owned::zeros(arithmetic.kind(), wanted.shape(), false)?;
-        for rect in self.cut(arithmetic.kind(), 1).iter().filter_map(|rect| rect.intersection(&wanted)) {
-            let within = rect.within(&wanted);
-            let (shape, packed) = (rect.shape(), self.gather(&rect, false)?);
-            let readback = gpu.read_back(&packed.lease, shape.rows * shape.columns * packed.kind.bytes())?;
-            with_float!(arithmetic, T => readback.read(|values: &[T]| {
-                let values = MatRef::from_row_major_slice(values, shape.rows, shape.columns);
-                owned.values_mut::<T>().get_mut(within.rows, within.columns).copy_from(values);
-                Ok(())
-            }))?;
+        let shape = Shape { rows: rows.len(), ..self.shape };
+        let mut owned = Owned::zeros(Arithmetic::of(self.kind).kind(), shape, false)?;
+        self.download_into(rows, owned.cells_mut()).map(|()| owned)
+    }
+
+    fn download_into(&self, rows: std::ops::Range<usize>, output: CellsMut<'_>) -> Result<()> {
+        let (commands, wanted) = (self.commands()?, Rect { rows, columns: 0..self.shape.columns });
+        let mut sink = Sink::new(&commands, Destination::Host(output)).allowing_non_finite();
+        for rect in
+            self.cut(commands.arithmetic.kind(), 1).iter().filter_map(|rect| rect.intersection(&wanted))
+        {
+            sink.put(self.gather(&commands, &rect, sink.is_column_major())?, &rect.within(&wanted))?;
         }
-        Ok(owned)
+        sink.finish()
     }
 
     /// A packed copy of `rect`, as floats.
-    pub(super) fn gather(&self, rect: &Rect, is_column_major: bool) -> Result<Region> {
+    pub(super) fn gather(
+        &self,
+        commands: &Commands<'_>,
+        rect: &Rect,
+        is_column_major: bool,
+    ) -> Result<Region> {
         let gathered =
-            Region::scratch(&self.gpu, Arithmetic::of(self.kind).kind(), rect.shape(), is_column_major)?;
+            Region::scratch(commands, Arithmetic::of(self.kind).kind(), rect.shape(), is_column_major)?;
         self.pieces
             .overlapping(rect)
-            .try_for_each(|(within, from)| copy(&self.gpu, &from, &gathered.part(&within), None))?;
+            .try_for_each(|(within, from)| copy(commands, &from, &gathered.part(&within), false))?;
         Ok(gathered)
     }
 
@@ -203,42 +213,18 @@ impl Resident {
     }
 
     fn write(&self, values: &Owned) -> Result<()> {
-        let mut ring = Ring::new(&self.gpu);
-        sink::fill(&self.gpu, Destination::Device(self), &mut |sink| {
-            self.cut(self.kind, 1).into_iter().try_for_each(|rect| {
-                sink.put(ring.upload(values.cells().part(rect.rows.clone(), rect.columns.clone()))?, &rect)
-            })
-        })
+        let commands = self.commands()?;
+        let mut sink = Sink::new(&commands, Destination::Device(self)).allowing_non_finite();
+        for rect in self.cut(self.kind, 1) {
+            sink.put(commands.upload(values.cells().part(rect.rows.clone(), rect.columns.clone()))?, &rect)?;
+        }
+        sink.finish()
     }
 
     /// The values from one row, or column, to the next.
     pub(super) fn stride_along(&self, axis: Axis) -> usize {
-        self.pieces.0.first().map_or(0, |(_, region)| {
-            if axis == Axis::Rows { region.row_stride } else { region.column_stride }
-        })
-    }
-}
-
-/// Rectangles of a matrix, and where each lies on the device.
-#[derive(Default)]
-pub(super) struct Pieces(Vec<(Rect, Region)>);
-
-impl Pieces {
-    pub fn push(&mut self, rect: Rect, region: Region) {
-        self.0.push((rect, region));
-    }
-
-    /// Each part of `rect` that a piece holds, counted from the corner of `rect`, with its region.
-    pub fn overlapping<'a>(&'a self, rect: &'a Rect) -> impl Iterator<Item = (Rect, Region)> + 'a {
-        self.0.iter().filter_map(move |(piece, region)| {
-            let shared = piece.intersection(rect)?;
-            Some((shared.within(rect), region.part(&shared.within(piece))))
-        })
-    }
-
-    /// All of `rect`, if one binding can cover it.
-    pub fn bindable(&self, gpu: &Gpu, rect: &Rect) -> Option<Region> {
-        let (_, region) = self.overlapping(rect).next()?;
-        (region.shape == rect.shape() && region.is_bindable(gpu)).then_some(region)
+        self.pieces
+            .first()
+            .map_or(0, |region| if axis == Axis::Rows { region.row_stride } else { region.column_stride })
     }
 }

@@ -1,8 +1,11 @@
 //! Every shader variant, and how its source is put together from the files in `shaders/`.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
-use super::tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile};
+use super::{
+    Gpu,
+    tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile, Tiled},
+};
 use crate::{
     backend::FeatureAxis,
     data::{Arithmetic, Kind},
@@ -20,6 +23,7 @@ pub(super) enum Operation {
     Standardize { score: Arithmetic },
     Covariance { tile: Tile, features: FeatureAxis },
     Project { tile: Tile, features: FeatureAxis },
+    Squares,
     Reduce,
 }
 
@@ -32,9 +36,9 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// All the variants, apart from those with a shallower stage.
+    /// All the variants that any device may run, apart from those with a shallower stage.
     pub fn all() -> Vec<Self> {
-        let mut operations = vec![Operation::ColumnStats];
+        let mut operations = vec![Operation::ColumnStats, Operation::Squares];
         operations.extend([Arithmetic::F32, Arithmetic::F64].map(|score| Operation::Standardize { score }));
         for features in [FeatureAxis::Lanes, FeatureAxis::Depth] {
             operations.extend(COVARIANCE_TILES.map(|tile| Operation::Covariance { tile, features }));
@@ -51,8 +55,35 @@ impl Kernel {
             kernel.element == Kind::F64
                 || kernel.operation == Operation::Standardize { score: Arithmetic::F64 }
         };
-        kernels.retain(|kernel| !(kernel.is_portable() && names_f64(kernel)));
+        kernels.retain(|kernel| !(kernel.is_portable() && names_f64(kernel)) && kernel.is_affordable(true));
         kernels
+    }
+
+    /// The variants that `gpu` may run.
+    pub(super) fn all_for(gpu: &Gpu) -> Vec<Self> {
+        let mut kernels = Self::all();
+        kernels.retain(|kernel| gpu.can_do(kernel.arithmetic) && kernel.is_affordable(gpu.is_discrete()));
+        for Self { operation, arithmetic, .. } in &mut kernels {
+            match operation {
+                Operation::Covariance { tile, .. } => {
+                    *tile = tile.fitted(gpu, *arithmetic, Tiled::Covariance)
+                }
+                Operation::Project { tile, .. } => *tile = tile.fitted(gpu, *arithmetic, Tiled::Projection),
+                _ => {}
+            }
+        }
+        kernels
+    }
+
+    pub(super) fn tile(self) -> Option<Tile> {
+        match self.operation {
+            Operation::Covariance { tile, .. } | Operation::Project { tile, .. } => Some(tile),
+            _ => None,
+        }
+    }
+
+    fn is_affordable(self, is_discrete: bool) -> bool {
+        self.tile().is_none_or(|tile| tile.is_affordable(self.arithmetic, is_discrete))
     }
 
     /// Whether it needs no optional feature.
@@ -71,6 +102,7 @@ impl Kernel {
             Operation::Standardize { .. } => ("standardize", wgsl!("standardize")),
             Operation::Covariance { .. } => ("covariance", wgsl!("covariance")),
             Operation::Project { .. } => ("project", wgsl!("project")),
+            Operation::Squares => ("squares", wgsl!("squares")),
             Operation::Reduce => ("reduce", wgsl!("reduce")),
         }
     }
@@ -88,12 +120,23 @@ impl Kernel {
         match self.operation {
             Operation::Standardize { score } => parts.push(format!("alias Score = {};", type_name(score))),
             Operation::Covariance { tile, features } => {
-                parts.push(tile_source(tile, features, !tile.stands_alone()))
+                parts.push(tile_source(tile, features, Tiled::Covariance))
             }
-            Operation::Project { tile, features } => parts.push(tile_source(tile, features, true)),
-            Operation::ColumnStats | Operation::Reduce => {}
+            Operation::Project { tile, features } => {
+                parts.push(tile_source(tile, features, Tiled::Projection))
+            }
+            Operation::ColumnStats | Operation::Squares | Operation::Reduce => {}
         }
         parts.join("\n")
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let element = format!("{:?}", self.element).to_lowercase();
+        write!(formatter, "`{}` for {element} values in {}", self.name(), type_name(self.arithmetic))?;
+        let size = self.tile().map(Tile::size);
+        size.map_or(Ok(()), |(height, width)| write!(formatter, ", with tiles of {height}×{width}"))
     }
 }
 
@@ -112,25 +155,29 @@ fn with_constants(source: &str, numbers: &[(&str, usize)], flags: &[(&str, bool)
 }
 
 fn element_source(kind: Kind) -> String {
-    if matches!(kind, Kind::F32 | Kind::F64) {
-        return format!("alias Element = {};\n{}", type_name(Arithmetic::of(kind)), wgsl!("element_float"));
-    }
-    let flags = [("IS_FLOAT", kind == Kind::F16), ("IS_SIGNED", matches!(kind, Kind::I8 | Kind::I16))];
-    with_constants(wgsl!("element_packed"), &[("BITS", 8 * kind.bytes())], &flags)
+    let files = match kind {
+        Kind::F64 => [wgsl!("element_float"), wgsl!("raw_f64")],
+        Kind::F32 => [wgsl!("element_float"), wgsl!("raw_bits")],
+        _ => [wgsl!("element_packed"), wgsl!("raw_bits")],
+    };
+    let flags = [("IS_FLOAT", kind.is_float()), ("IS_SIGNED", matches!(kind, Kind::I8 | Kind::I16))];
+    with_constants(&files.join("\n"), &[("BITS", 8 * kind.bytes())], &flags)
 }
 
-fn tile_source(Tile { threads, blocks, stage }: Tile, features: FeatureAxis, stages_b: bool) -> String {
+fn tile_source(tile: Tile, features: FeatureAxis, kernel: Tiled) -> String {
+    let Tile { threads, blocks, stage } = tile;
     let numbers = [
         ("A_THREADS", threads.0),
         ("B_THREADS", threads.1),
         ("A_BLOCKS", blocks.0),
         ("B_BLOCKS", blocks.1),
         ("STAGE", stage),
+        ("SHARED_QUADS", tile.shared_quads(kernel)),
     ];
     with_constants(
         wgsl!("tile"),
         &numbers,
-        &[("FEATURES_ALONG_DEPTH", features == FeatureAxis::Depth), ("STAGES_B", stages_b)],
+        &[("FEATURES_ALONG_DEPTH", features == FeatureAxis::Depth), ("STANDS_ALONE", tile.stands_alone())],
     )
 }
 

@@ -20,26 +20,35 @@ const fn square(threads: usize, blocks: usize, stage: usize) -> Tile {
     Tile { threads: (threads, threads), blocks: (blocks, blocks), stage }
 }
 
-/// By width. Those up to 32 wide serve only data that fits one tile.
+/// By width. Those up to 16 wide serve only data that fits one tile.
 pub const COVARIANCE_TILES: [Tile; 8] = [
     square(1, 1, 512),
     square(2, 1, 256),
     square(4, 1, 128),
     square(4, 2, 64),
     square(8, 1, 64),
-    square(16, 1, 16),
+    square(16, 1, 32),
     square(8, 2, 32),
     square(16, 2, 16),
 ];
 
 /// Rows of data along `a`, and components along `b`.
-pub const PROJECTION_TILES: [Tile; 5] = [
+pub const PROJECTION_TILES: [Tile; 7] = [
+    Tile { threads: (64, 1), blocks: (1, 1), stage: 16 },
+    Tile { threads: (64, 2), blocks: (1, 1), stage: 16 },
     Tile { threads: (64, 4), blocks: (1, 1), stage: 16 },
     Tile { threads: (32, 8), blocks: (2, 1), stage: 16 },
-    Tile { threads: (16, 16), blocks: (1, 1), stage: 16 },
+    Tile { threads: (16, 16), blocks: (1, 1), stage: 32 },
     Tile { threads: (16, 16), blocks: (2, 1), stage: 16 },
     Tile { threads: (16, 16), blocks: (2, 2), stage: 16 },
 ];
+
+/// The two kernels that have tiles.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tiled {
+    Covariance,
+    Projection,
+}
 
 impl Tile {
     /// The lanes of `a` and of `b` that it covers.
@@ -53,7 +62,7 @@ impl Tile {
 
     /// Whether a covariance with this tile has only the one, and so needs no room for `b`.
     pub fn stands_alone(self) -> bool {
-        self.size().0 <= 32
+        self.size().0 <= 16
     }
 
     /// The time for a tile: its multiply-adds, its loads from shared memory, and its staging.
@@ -63,25 +72,37 @@ impl Tile {
         height * width * (1.0 + 0.4 * (a + b) / (a * b)) + 12.0 * (height + width)
     }
 
+    /// The vectors in its shared memory.
+    pub(super) fn shared_quads(self, kernel: Tiled) -> usize {
+        let [a, b] = [self.size().0, self.size().1].map(|lanes| self.stage * ((lanes / 4) | 1));
+        match kernel {
+            Tiled::Covariance if self.stands_alone() => a,
+            // The layers hand in their blocks through it.
+            Tiled::Projection if self.layers() > 1 => (a + b).max(4 * self.threads.0 * self.threads.1),
+            _ => a + b,
+        }
+    }
+
     /// With a stage that fits the device's shared memory.
-    fn fitted(mut self, gpu: &Gpu, arithmetic: Arithmetic, stages_b: bool) -> Self {
-        let quads = ((self.size().0 / 4) | 1) + if stages_b { (self.size().1 / 4) | 1 } else { 0 };
+    pub(super) fn fitted(mut self, gpu: &Gpu, arithmetic: Arithmetic, kernel: Tiled) -> Self {
         let room = gpu.context.limits.max_compute_workgroup_storage_size as usize;
-        while self.stage * quads * 4 * arithmetic.kind().bytes() > room && self.stage > self.layers() {
+        while self.shared_quads(kernel) * 4 * arithmetic.kind().bytes() > room
+            && self.stage > self.layers().max(4)
+        {
             self.stage /= 2;
         }
         self
     }
-}
 
-/// Four blocks a thread take about 200 registers, which only discrete GPUs have, and only for f32.
-fn affordable(gpu: &Gpu, arithmetic: Arithmetic, tile: &Tile) -> bool {
-    let most_blocks = match arithmetic {
-        Arithmetic::F32 if gpu.is_discrete() => 4,
-        Arithmetic::F32 => 2,
-        Arithmetic::F64 => 1,
-    };
-    tile.blocks.0 * tile.blocks.1 <= most_blocks
+    /// Four blocks a thread take about 200 registers, which only discrete GPUs have, and only for f32.
+    pub(super) fn is_affordable(self, arithmetic: Arithmetic, is_discrete: bool) -> bool {
+        let most_blocks = match arithmetic {
+            Arithmetic::F32 if is_discrete => 4,
+            Arithmetic::F32 => 2,
+            Arithmetic::F64 => 1,
+        };
+        self.blocks.0 * self.blocks.1 <= most_blocks
+    }
 }
 
 fn cheapest(tiles: impl Iterator<Item = Tile>, count: impl Fn(Tile) -> f64) -> Tile {
@@ -96,14 +117,20 @@ pub(super) fn for_covariance(gpu: &Gpu, arithmetic: Arithmetic, lanes: usize) ->
         // A tile of 2×2 blocks skips one of them on the diagonal.
         side * (side + 1.0) / 2.0 - if tile.blocks.0 == 2 { side / 4.0 } else { 0.0 }
     };
-    let candidates =
-        COVARIANCE_TILES.into_iter().filter(|tile| can_do(tile) && affordable(gpu, arithmetic, tile));
+    let candidates = COVARIANCE_TILES
+        .into_iter()
+        .filter(|tile| can_do(tile) && tile.is_affordable(arithmetic, gpu.is_discrete()));
     let tile = gpu.tuning.covariance_tile.filter(can_do).unwrap_or_else(|| cheapest(candidates, count));
-    tile.fitted(gpu, arithmetic, !tile.stands_alone())
+    tile.fitted(gpu, arithmetic, Tiled::Covariance)
 }
 
 pub(super) fn for_projection(gpu: &Gpu, arithmetic: Arithmetic, lanes: usize, width: usize) -> Tile {
     let count = |tile: Tile| (lanes.div_ceil(tile.size().0) * width.div_ceil(tile.size().1)) as f64;
-    let candidates = PROJECTION_TILES.into_iter().filter(|tile| affordable(gpu, arithmetic, tile));
-    gpu.tuning.projection_tile.unwrap_or_else(|| cheapest(candidates, count)).fitted(gpu, arithmetic, true)
+    let candidates =
+        PROJECTION_TILES.into_iter().filter(|tile| tile.is_affordable(arithmetic, gpu.is_discrete()));
+    gpu.tuning.projection_tile.unwrap_or_else(|| cheapest(candidates, count)).fitted(
+        gpu,
+        arithmetic,
+        Tiled::Projection,
+    )
 }

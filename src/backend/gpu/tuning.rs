@@ -1,89 +1,143 @@
 //! The seam for this crate's own tests and benchmarks. It is not a stable interface.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use super::{
-    Gpu,
-    device::{self, lock},
-};
+use super::{Gpu, adapters};
 pub use super::{
     shader::Kernel,
     tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile},
 };
 use crate::Result;
-pub use crate::plan::GpuSpeed;
+pub use crate::plan::{CpuRates, GpuRates};
 
 /// What the library otherwise decides, and faults to inject.
 #[derive(Clone, Debug)]
 pub struct Tuning {
-    /// Has `auto` treat the adapter, a software one too, as hardware of this speed.
-    pub speed: Option<GpuSpeed>,
-    /// The bytes of host data that go to the kernels at once.
+    /// Has the adapter, a software one too, treated as one of this type.
+    pub device_type: Option<wgpu::DeviceType>,
+    /// Has `auto` take these for the adapter's rates, and measure nothing.
+    pub rates: Option<GpuRates>,
+    /// The bytes of host data that go to the kernels at once, if the budget allows.
     pub chunk_bytes: usize,
-    /// The bytes in each staging buffer.
-    pub staging_bytes: usize,
-    /// The staging buffers in the ring.
-    pub ring_len: usize,
+    /// The submissions that the host may be ahead by.
+    pub in_flight: usize,
+    /// See [`Gpu::memory_budget`].
+    pub memory_budget: Option<usize>,
+    /// The most f32 operations in a submission.
+    pub work_limit: Option<u64>,
+    /// The most workgroups along a dispatch's first axis.
+    pub grid_width: Option<u32>,
+    /// The order from which the top-k solver's products run on the device.
+    pub smallest_for_solver: usize,
     /// Used wherever it can do the job.
     pub covariance_tile: Option<Tile>,
     /// Used for every projection.
     pub projection_tile: Option<Tile>,
     /// Keeps naga's bounds checks, loop counters and zeroing.
     pub checked_shaders: bool,
-    /// Times each dispatch, for [`take_kernel_times`].
+    /// Times each dispatch, for [`Counts::kernel_times`]. The host then waits for each submission.
     pub timestamps: bool,
     /// Fails allocations once buffers of this many bytes are in use.
-    pub memory_limit: Option<u64>,
+    pub memory_limit: Option<usize>,
     /// Destroys the device after this many submissions.
     pub lose_device_after: Option<usize>,
+    /// Silently leaves out a part of the submission that comes after this many.
+    pub kill: Option<(usize, Part)>,
+    /// Texts to replace, and with what, in the kernels that the device has yet to compile.
+    pub miscompile: Vec<(&'static str, &'static str)>,
+}
+
+/// A part of a submission. Metal runs each as a command buffer of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Part {
+    Uploads,
+    Dispatches,
+    Readbacks,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            speed: None,
+            device_type: None,
+            rates: None,
             chunk_bytes: 64 << 20,
-            staging_bytes: 32 << 20,
-            ring_len: 4,
+            in_flight: 3,
+            memory_budget: None,
+            work_limit: None,
+            grid_width: None,
+            smallest_for_solver: 2_000,
             covariance_tile: None,
             projection_tile: None,
             checked_shaders: false,
             timestamps: false,
             memory_limit: None,
             lose_device_after: None,
+            kill: None,
+            miscompile: Vec::new(),
         }
     }
 }
 
 impl Tuning {
-    /// A handle to the device of `gpu` that follows this tuning.
+    /// A handle to the device of `gpu` that follows this tuning, and has counts of its own.
     pub fn on(self, gpu: &Gpu) -> Gpu {
-        Gpu { context: gpu.context.clone(), tuning: Arc::new(self), submissions: Arc::default() }
+        Gpu { context: gpu.context.clone(), tuning: Arc::new(self), counts: Arc::default(), on_trial: None }
     }
+}
+
+/// What a handle has done, apart from checking kernels and measuring.
+#[derive(Clone, Debug, Default)]
+pub struct Counts {
+    /// The chunks that passes over the data have taken.
+    pub chunks: usize,
+    /// The command buffers that were submitted.
+    pub submissions: usize,
+    /// How often the host waited for the last of them, which leaves the GPU idle.
+    pub drains: usize,
+    /// The most operations in one of them.
+    pub heaviest_submission: usize,
+    /// The operations of each kernel, padding included.
+    pub work: BTreeMap<&'static str, usize>,
+    /// The buffers that were made, and not reused.
+    pub buffers_made: usize,
+    /// The most bytes in the device's buffers, idle or not.
+    pub peak_bytes: usize,
+    /// The bytes of data that went to the device.
+    pub uploaded_bytes: usize,
+    /// The bytes of anything that went through staging buffers.
+    pub staged_bytes: usize,
+    /// The bytes of results that came back.
+    pub downloaded_bytes: usize,
+    /// The GPU's time in each kernel.
+    pub kernel_times: BTreeMap<&'static str, Duration>,
+}
+
+impl Counts {
+    /// Returns how many came before it.
+    pub(super) fn add_submission(&mut self, work: usize) -> usize {
+        self.heaviest_submission = self.heaviest_submission.max(work);
+        self.submissions += 1;
+        self.submissions - 1
+    }
+}
+
+/// The counts of this handle and its clones since the last call.
+pub fn take_counts(gpu: &Gpu) -> Counts {
+    std::mem::take(&mut gpu.counts())
 }
 
 /// The adapter that the library would use.
 pub fn adapter() -> Result<wgpu::Adapter> {
-    Ok(device::adapter()?)
+    Ok(adapters::find(&adapters::default_name())?.1)
 }
 
 /// A device of its own, with the features and limits that `adjust` leaves.
 pub fn open(adjust: impl FnOnce(&mut wgpu::DeviceDescriptor<'_>)) -> Result<Gpu> {
-    Ok(Gpu::open(adjust)?)
+    Ok(adapters::open(&adapter()?, adjust)?)
 }
 
-/// The GPU's time in each kernel since the last call.
-pub fn take_kernel_times(gpu: &Gpu) -> Result<Vec<(&'static str, Duration)>> {
-    let stopwatch = std::mem::take(&mut *lock(&gpu.context.stopwatch));
-    stopwatch.totals()
-}
-
-/// How many command buffers this handle has submitted.
-pub fn submissions(gpu: &Gpu) -> usize {
-    gpu.submissions.load(std::sync::atomic::Ordering::Relaxed)
-}
-
-/// The bytes of data that have been uploaded to this device.
-pub fn uploaded_bytes(gpu: &Gpu) -> u64 {
-    gpu.context.pool.uploaded.load(std::sync::atomic::Ordering::Relaxed)
+/// Measures afresh, as `auto` does once. Also returns the time that it took, without compiling.
+pub fn measure(gpu: &Gpu) -> Result<(GpuRates, CpuRates, Duration)> {
+    super::measure::measure(gpu)
 }

@@ -7,7 +7,14 @@ use naga::{
 };
 
 use super::{Kernel, Operation};
-use crate::backend::gpu::{column_stats, covariance, project, reduce, region::Operand, standardize};
+use crate::{
+    backend::gpu::{
+        kernels::{column_stats, covariance, project, reduce, squares, standardize},
+        region::Operand,
+        submission::{Grid, Status},
+    },
+    data::Kind,
+};
 
 fn validated(kernel: Kernel) -> (Module, ModuleInfo) {
     let source = kernel.source();
@@ -32,6 +39,8 @@ fn every_variant_is_valid_and_the_portable_ones_translate() {
                 .write(&module, &info, None)
                 .unwrap();
             assert!(direct3d.entry_point_names[0].is_ok(), "{kernel:?}");
+            // naga declares `num_workgroups` as a second SV_GroupID, and does not always replace it.
+            assert_eq!(source.matches("SV_GroupID").count(), 1, "{kernel:?}");
         }
     }
 }
@@ -85,24 +94,27 @@ macro_rules! layout {
 
 #[test]
 fn the_parameters_lie_alike_in_rust_and_wgsl() {
-    for kernel in Kernel::all().into_iter().filter(|kernel| kernel.element == crate::data::Kind::F32) {
+    for kernel in Kernel::all().into_iter().filter(|kernel| kernel.element == Kind::F32) {
         let (module, _) = validated(kernel);
         let expected = match kernel.operation {
             Operation::ColumnStats => layout!(column_stats::Params: x quads slab_depth sample_step unused),
             Operation::Standardize { .. } => {
-                layout!(standardize::Params: x offset depth_stride lane_stride features)
+                layout!(standardize::Params: x offset depth_stride lane_stride features reports)
             }
             Operation::Covariance { .. } => layout!(covariance::Params: x first_tile tiles slab_depth unused),
             Operation::Project { .. } => {
-                layout!(project::Params: x width first_weights bias slab_depth offset row_stride column_stride unused)
+                layout!(project::Params: x width first_weights bias slab_depth offset pitch is_row_major unused)
             }
+            Operation::Squares => layout!(squares::Params: x slab_depth subtracts),
             Operation::Reduce => layout!(reduce::Params: len partials accumulates unused),
         };
         assert_eq!(layout_of(&module, "Params"), expected, "{kernel:?}");
+        assert_eq!(layout_of(&module, "Grid"), layout!(Grid: width groups ticket unused));
+        assert_eq!(layout_of(&module, "Status"), layout!(Status: receipt saw_non_finite));
         if kernel.operation != Operation::Reduce {
             assert_eq!(
                 layout_of(&module, "Operand"),
-                layout!(Operand: offset depth_stride lane_stride depth lanes is_aligned first_feature first_row_factor)
+                layout!(Operand: offset depth_stride lane_stride depth lanes vectors first_feature first_row_factor)
             );
         }
     }

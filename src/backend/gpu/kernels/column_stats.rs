@@ -4,19 +4,20 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{
-    Gpu,
-    buffers::{Lease, Purpose},
-    dispatch::Bindings,
-    readback::{NonFiniteFlag, Readback},
-    reduce::GROUPS_TO_FILL,
-    region::{Operand, Region, upload_reals},
-    shader::{Kernel, Operation},
-    tiles::THREADS,
-};
+use super::{WORK_A_VALUE, reduce::GROUPS_TO_FILL};
 use crate::{
     Result,
-    backend::{RUN, SLAB},
+    backend::{
+        RUN, SLAB,
+        gpu::{
+            commands::{Bindings, Commands, Extent},
+            readback::Readback,
+            region::{Operand, Region},
+            shader::Operation,
+            submission::Span,
+            tiles::THREADS,
+        },
+    },
     data::{Arithmetic, Real, heaviest, steps, total_weight, with_float},
     moments::{Column, ColumnStats, Mean},
     parallel::tree_reduce,
@@ -30,7 +31,7 @@ const COLUMNS_A_TASK: usize = 4096;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Params {
+pub struct Params {
     pub x: Operand,
     pub quads: u32,
     pub slab_depth: u32,
@@ -40,7 +41,7 @@ pub(super) struct Params {
 
 /// How the first sweep finds its anchor.
 #[derive(Clone, Copy)]
-pub(super) enum Anchor {
+pub enum Anchor {
     /// From a 16th of the rows. The mean is still that of all of them, but the sum of squares may
     /// be poor, and a far outlier may overflow.
     Sampled,
@@ -48,7 +49,7 @@ pub(super) enum Anchor {
 }
 
 /// A chunk's statistics on their way to the host.
-pub(super) struct PendingStats {
+pub struct PendingStats {
     arithmetic: Arithmetic,
     columns: usize,
     /// The total weight of each, and its largest.
@@ -57,23 +58,21 @@ pub(super) struct PendingStats {
 }
 
 /// The weights as shares of their slab's largest, and then where in each slab that is.
-fn upload_weights(gpu: &Gpu, arithmetic: Arithmetic, weights: &[f64], slab_depth: usize) -> Result<Lease> {
+fn upload_weights(commands: &Commands<'_>, weights: &[f64], slab_depth: usize) -> Result<Span> {
     let slabs = weights.chunks(slab_depth);
     let shares = slabs.clone().flat_map(|slab| {
         let factor = reciprocal(heaviest(slab).1);
         slab.iter().map(move |weight| weight * factor)
     });
-    upload_reals(gpu, arithmetic, shares.chain(slabs.map(|slab| heaviest(slab).0 as f64)))
+    commands.upload_reals(shares.chain(slabs.map(|slab| heaviest(slab).0 as f64)))
 }
 
 impl PendingStats {
     pub fn start(
-        gpu: &Gpu,
-        arithmetic: Arithmetic,
+        commands: &Commands<'_>,
         chunk: &Region,
         weights: Option<&[f64]>,
         anchor: Anchor,
-        flag: &NonFiniteFlag,
     ) -> Result<Self> {
         let shape = chunk.shape;
         let all_quads = shape.columns.div_ceil(4);
@@ -83,12 +82,10 @@ impl PendingStats {
             .clamp(team * RUN, team * SLAB)
             .next_multiple_of(team);
         let slabs = shape.rows.div_ceil(slab_depth);
-        let bytes = slabs * all_quads * FIELDS * 4 * arithmetic.kind().bytes();
-        let records = gpu.lease(Purpose::Storage, bytes)?;
+        let records = commands.scratch(slabs * all_quads * FIELDS * 4)?;
 
-        let (bindings, mut x) = chunk.bind_input(gpu);
-        let row_factors =
-            weights.map(|weights| upload_weights(gpu, arithmetic, weights, slab_depth)).transpose()?;
+        let (bindings, mut x) = chunk.bind_input(commands.gpu);
+        let row_factors = weights.map(|weights| upload_weights(commands, weights, slab_depth)).transpose()?;
         if weights.is_some() {
             x.first_row_factor = 0;
         }
@@ -97,25 +94,21 @@ impl PendingStats {
             _ => 1,
         };
         let params = Params { x, quads: quads as u32, slab_depth: slab_depth as u32, sample_step, unused: 0 };
-        let kernel = Kernel { operation: Operation::ColumnStats, element: chunk.kind, arithmetic };
-        let row_factors = row_factors.as_ref().and_then(|factors| gpu.binding(factors));
-        let bindings = Bindings {
-            row_factors,
-            output: gpu.binding(&records),
-            non_finite: gpu.binding(&flag.0),
-            ..bindings
-        };
-        gpu.dispatch(kernel, &params, bindings, slabs * groups_a_slab)?;
+        let bindings = Bindings { row_factors, output: Some(records.clone()), ..bindings };
+        let extent = Extent { groups: slabs * groups_a_slab, work: shape.padded_len() * WORK_A_VALUE };
+        commands.dispatch(commands.kernel(Operation::ColumnStats, chunk.kind), &params, bindings, extent)?;
         let weigh = |rows: Range<usize>| {
             weights.map_or((rows.len() as f64, 1.0), |weights| {
                 (total_weight(&weights[rows.clone()]), heaviest(&weights[rows]).1)
             })
         };
         let slabs = steps(0..shape.rows, slab_depth).map(weigh).collect();
-        Ok(Self { arithmetic, columns: shape.columns, slabs, records: gpu.read_back(&records, bytes)? })
+        let records = commands.read_back(&records)?;
+        Ok(Self { arithmetic: commands.arithmetic, columns: shape.columns, slabs, records })
     }
 
-    pub fn read(self) -> Result<ColumnStats> {
+    pub fn read(self, commands: &Commands<'_>) -> Result<ColumnStats> {
+        self.records.wait(commands)?;
         with_float!(self.arithmetic, T => self.read_as::<T>())
     }
 

@@ -2,38 +2,45 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{
-    Gpu,
-    buffers::Lease,
-    dispatch::Bindings,
-    readback::NonFiniteFlag,
-    rect::{Axis, Rect},
-    region::{Operand, Region},
-    shader::{Kernel, Operation},
-    tiles::THREADS,
+use super::WORK_A_VALUE;
+use crate::{
+    Result,
+    backend::{
+        FeatureAxis,
+        gpu::{
+            commands::{Bindings, Commands, Extent},
+            rect::{Axis, Rect},
+            region::{Operand, Region},
+            shader::{Kernel, Operation},
+            submission::Span,
+            tiles::THREADS,
+        },
+    },
+    data::Arithmetic,
 };
-use crate::{Result, backend::FeatureAxis, data::Arithmetic};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Params {
+pub struct Params {
     pub x: Operand,
     pub offset: u32,
     pub depth_stride: u32,
     pub lane_stride: u32,
     pub features: u32,
+    pub reports: u32,
 }
 
-/// `to = from`, for regions of one shape and any span. `to` holds floats.
-pub(super) fn copy(gpu: &Gpu, from: &Region, to: &Region, flag: Option<&NonFiniteFlag>) -> Result<()> {
-    let unbindable = [from, to].into_iter().find(|region| !region.is_bindable(gpu));
+/// `to = from`, for regions of one shape and any span. `to` holds floats. If it `reports`, a value
+/// that is not finite is an error.
+pub fn copy(commands: &Commands<'_>, from: &Region, to: &Region, reports: bool) -> Result<()> {
+    let unbindable = [from, to].into_iter().find(|region| !region.is_bindable(commands.gpu));
     let Some(unbindable) = unbindable else {
         let arithmetic = if Arithmetic::of(from.kind) == Arithmetic::F64 {
             Arithmetic::F64
         } else {
             Arithmetic::of(to.kind)
         };
-        return standardize(gpu, arithmetic, from, None, to, flag);
+        return dispatch(commands, arithmetic, from, None, to, reports);
     };
     let shape = from.shape;
     let spans_rows =
@@ -41,17 +48,21 @@ pub(super) fn copy(gpu: &Gpu, from: &Region, to: &Region, flag: Option<&NonFinit
     let axis = if spans_rows { Axis::Rows } else { Axis::Columns };
     Rect::whole(shape)
         .split(axis, shape.along(axis).div_ceil(2))
-        .try_for_each(|half| copy(gpu, &from.part(&half), &to.part(&half), flag))
+        .try_for_each(|half| copy(commands, &from.part(&half), &to.part(&half), reports))
 }
 
 /// `to = from`, with each column standardized by its `terms`. Both must be bindable.
-pub(super) fn standardize(
-    gpu: &Gpu,
+pub fn standardize(commands: &Commands<'_>, from: &Region, terms: &Span, to: &Region) -> Result<()> {
+    dispatch(commands, commands.arithmetic, from, Some(terms), to, true)
+}
+
+fn dispatch(
+    commands: &Commands<'_>,
     arithmetic: Arithmetic,
     from: &Region,
-    terms: Option<&Lease>,
+    terms: Option<&Span>,
     to: &Region,
-    flag: Option<&NonFiniteFlag>,
+    reports: bool,
 ) -> Result<()> {
     // Adjacent threads write adjacent memory.
     let (from, to, axis) = match to.is_column_major() {
@@ -63,21 +74,26 @@ pub(super) fn standardize(
         (Some(_), FeatureAxis::Lanes) => 1,
         (Some(_), FeatureAxis::Depth) => 2,
     };
-    let ((bindings, x), (output, target)) = (from.bind_input(gpu), to.bind(gpu));
+    let ((bindings, x), (output, target)) = (from.bind_input(commands.gpu), to.bind(commands.gpu));
     let params = Params {
         x,
         offset: target.offset,
         depth_stride: target.depth_stride,
         lane_stride: target.lane_stride,
         features,
+        reports: reports.into(),
     };
     let kernel = Kernel {
         operation: Operation::Standardize { score: Arithmetic::of(to.kind) },
         element: from.kind,
         arithmetic,
     };
-    let (terms, non_finite) =
-        (terms.and_then(|terms| gpu.binding(terms)), flag.and_then(|flag| gpu.binding(&flag.0)));
-    let groups = (from.shape.rows * from.shape.columns.div_ceil(4)).div_ceil(THREADS);
-    gpu.dispatch(kernel, &params, Bindings { terms, output, non_finite, ..bindings }, groups)
+    let quads = from.shape.rows * from.shape.columns.div_ceil(4);
+    let extent = Extent { groups: quads.div_ceil(THREADS), work: 4 * quads * WORK_A_VALUE };
+    commands.dispatch(
+        kernel,
+        &params,
+        Bindings { terms: terms.cloned(), output: Some(output), ..bindings },
+        extent,
+    )
 }

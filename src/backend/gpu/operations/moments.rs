@@ -1,0 +1,181 @@
+//! Statistics and moments of all the rows.
+//!
+//! A batch of chunks is centred on its own mean, which the host must know before the product starts.
+//! So three batches are under way at once: one is uploaded, the one before it is multiplied, and an
+//! earlier one is merged on other threads. The host waits only for work that has more behind it.
+
+use std::collections::VecDeque;
+
+use super::Session;
+use crate::{
+    Error, Result,
+    backend::{
+        FeatureAxis,
+        gpu::{
+            commands::Commands,
+            kernels::{
+                column_stats::{Anchor, PendingStats},
+                covariance::{PendingTriangle, Triangle},
+            },
+            rect::{Axis, Rect},
+            region::Region,
+        },
+    },
+    data::heaviest,
+    memory::zero_mat,
+    moments::{ColumnStats, Moments, Summary},
+    parallel::beside,
+    standardizer::{Standardizer, reciprocal},
+};
+
+/// The most chunks in a batch, which are all on the device at once.
+const LONGEST_BATCH: usize = 8;
+/// Merging a smaller matrix takes less time than waking a thread.
+const NARROWEST_TO_MERGE_ASIDE: usize = 128;
+
+/// Chunks on the device, whose statistics are on their way to the host.
+struct Batch<'r> {
+    rects: &'r [Rect],
+    chunks: Vec<Region>,
+    stats: Vec<PendingStats>,
+}
+
+struct PendingMoments {
+    summary: Summary,
+    /// What takes each column's products back to its own unit.
+    factors: Vec<f64>,
+    triangle: PendingTriangle,
+}
+
+impl PendingMoments {
+    /// Chan's update, as in [`Moments::merge`], straight from the device's sums.
+    fn merge_into(self, total: &mut Moments) -> Result<()> {
+        let (gap, factors) = (total.summary.merge(&self.summary), self.factors);
+        self.triangle.read(total.comoments.as_mut(), |entry, product, i, j| {
+            entry + (product * (factors[i] * factors[j]) + gap[i] * gap[j])
+        })
+    }
+}
+
+impl Session<'_> {
+    pub(super) fn stats_on_device(&self) -> Result<ColumnStats> {
+        let (commands, rects) = (&self.commands()?, self.chunks.rects(self.chunks.shape().long_axis()));
+        let start = |rect| {
+            let chunk = self.chunks.load(commands, rect)?;
+            PendingStats::start(commands, &chunk, self.chunks.weights_of(rect), Anchor::Exact)
+        };
+        joined(commands, &rects, rects.iter().map(start).collect::<Result<_>>()?)
+    }
+
+    /// For rows whose summary is known.
+    pub(super) fn moments_about(&self, summary: Summary) -> Result<Moments> {
+        let (commands, rects) = (&self.commands()?, self.chunks.rects(Axis::Rows));
+        let chunks = rects.iter().map(|rect| self.chunks.load(commands, rect));
+        let pending = self.start_product(commands, summary, &rects, chunks)?;
+        let mut total = self.no_moments()?;
+        pending.triangle.end().wait(commands)?;
+        pending.merge_into(&mut total).map(|()| total)
+    }
+
+    pub(super) fn moments_by_batches(&self, anchor: Anchor) -> Result<Moments> {
+        let (commands, rects, columns) =
+            (&self.commands()?, self.chunks.rects(Axis::Rows), self.chunks.shape().columns);
+        // A batch ends with a d×d readback, which only many rows repay.
+        let batch_len = match self.chunks.are_resident(&rects) {
+            true => rects.len(),
+            false => (32 * columns).div_ceil(rects[0].rows.len()).min(LONGEST_BATCH),
+        };
+        let (mut total, mut loaded, mut multiplied) =
+            (self.no_moments()?, None, VecDeque::<PendingMoments>::new());
+        for rects in rects.chunks(batch_len).chain([&[][..]]) {
+            let is_followed = |pending: &&PendingMoments| pending.triangle.end().is_followed(commands);
+            let arrived: Vec<_> =
+                multiplied.drain(..multiplied.iter().take_while(is_followed).count()).collect();
+            arrived.iter().try_for_each(|pending| pending.triangle.end().wait(commands))?;
+            let (merged, next) = beside(
+                !arrived.is_empty() && columns >= NARROWEST_TO_MERGE_ASIDE,
+                || arrived.into_iter().try_for_each(|pending| pending.merge_into(&mut total)),
+                || self.load_and_multiply(commands, rects, anchor, loaded.take()),
+            );
+            let (batch, product) = merged.and(next)?;
+            loaded = Some(batch);
+            multiplied.extend(product);
+        }
+        commands.submit()?;
+        for pending in multiplied {
+            pending.triangle.end().wait(commands)?;
+            pending.merge_into(&mut total)?;
+        }
+        Ok(total)
+    }
+
+    /// Loads the chunks at `rects` in turns with multiplying those of the `earlier` batch.
+    fn load_and_multiply<'r>(
+        &self,
+        commands: &Commands<'_>,
+        rects: &'r [Rect],
+        anchor: Anchor,
+        earlier: Option<Batch<'_>>,
+    ) -> Result<(Batch<'r>, Option<PendingMoments>)> {
+        let mut batch = Batch { rects, chunks: Vec::new(), stats: Vec::new() };
+        let mut load_next = || {
+            let Some(rect) = rects.get(batch.chunks.len()) else { return Ok(()) };
+            let chunk = self.chunks.load(commands, rect)?;
+            batch.stats.push(PendingStats::start(commands, &chunk, self.chunks.weights_of(rect), anchor)?);
+            batch.chunks.push(chunk);
+            commands.submit()
+        };
+        let Some(earlier) = earlier else {
+            return rects.iter().try_for_each(|_| load_next()).map(|()| (batch, None));
+        };
+        // This gives the GPU work while the host waits for the earlier statistics.
+        load_next()?;
+        let summary = joined(commands, earlier.rects, earlier.stats)?.summary;
+        let in_turn = |(index, chunk)| if index == 0 { Ok(chunk) } else { load_next().map(|()| chunk) };
+        let chunks = earlier.chunks.into_iter().enumerate().map(in_turn);
+        let product = self.start_product(commands, summary, earlier.rects, chunks)?;
+        Ok((batch, Some(product)))
+    }
+
+    fn start_product(
+        &self,
+        commands: &Commands<'_>,
+        summary: Summary,
+        rects: &[Rect],
+        chunks: impl Iterator<Item = Result<Region>>,
+    ) -> Result<PendingMoments> {
+        let standardizers = Standardizer::to_unit_range(&summary);
+        let terms = commands.upload_terms(&self.remaining(&standardizers))?;
+        let weights = rects.iter().filter_map(|rect| self.chunks.weights_of(rect));
+        let largest = weights.map(|weights| heaviest(weights).1).reduce(f64::max).unwrap_or(1.0);
+        let roots = |weights: &[f64]| {
+            commands.upload_reals(weights.iter().map(|weight| (weight * reciprocal(largest)).sqrt()))
+        };
+        let mut triangle = Triangle::new(commands, FeatureAxis::Lanes, standardizers.len());
+        for (rect, chunk) in rects.iter().zip(chunks) {
+            triangle.add(&chunk?, &terms, self.chunks.weights_of(rect).map(roots).transpose()?.as_ref())?;
+        }
+        Ok(PendingMoments {
+            summary,
+            factors: Standardizer::undoing(&standardizers, largest),
+            triangle: triangle.finish()?,
+        })
+    }
+
+    fn no_moments(&self) -> Result<Moments> {
+        let columns = self.chunks.shape().columns;
+        Ok(Moments { summary: Summary::empty(columns), comoments: zero_mat(columns, columns)? })
+    }
+}
+
+/// The statistics of the chunks at `rects`, which cut either the rows or the columns.
+fn joined(commands: &Commands<'_>, rects: &[Rect], pending: Vec<PendingStats>) -> Result<ColumnStats> {
+    commands.submit()?;
+    let mut stats = ColumnStats::empty(0);
+    for (rect, pending) in rects.iter().zip(pending) {
+        let more = pending.read(commands)?;
+        if rect.rows == rects[0].rows { stats.append(more) } else { stats.merge(&more) }
+    }
+    let is_finite = stats.summary.columns.iter().all(|column| column.mean.anchor.is_finite());
+    if is_finite { Ok(stats) } else { Err(Error::OutOfRange) }
+}
