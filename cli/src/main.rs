@@ -8,7 +8,7 @@ mod output;
 use std::{io, io::Write, process::ExitCode};
 
 use clap::Parser;
-use commands::{apply, check, devices, fit, info};
+use commands::{apply, bench, check, devices, fit, info};
 use rayon::ThreadPoolBuilder;
 
 /// Principal component analysis of a table, on a GPU or the CPU.
@@ -25,8 +25,10 @@ enum Command {
     Check(check::Arguments),
     /// Describe a saved model
     Info(info::Arguments),
-    /// List the GPUs
-    Devices,
+    /// List the GPUs, and check that they compute correctly
+    Devices(devices::Arguments),
+    /// Time this machine's CPU against its GPU, within a minute
+    Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -39,7 +41,8 @@ fn main() -> ExitCode {
         Command::Reconstruct(arguments) => apply::reconstruct(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
-        Command::Devices => devices::run(),
+        Command::Devices(arguments) => devices::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

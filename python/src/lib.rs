@@ -27,6 +27,12 @@ mod _wgpca {
         threads::{set_thread_count, thread_count},
     };
 
+    /// Frees the GPU memory that is kept to speed up the next job.
+    #[pyfunction]
+    fn release_memory(py: Python<'_>) {
+        py.detach(|| wgpca::Gpu::opened().iter().for_each(wgpca::Gpu::release_memory));
+    }
+
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         super::threads::warm_up(module.py());

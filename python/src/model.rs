@@ -108,6 +108,10 @@ impl Model {
         Self(self.0.clone().with_whiten(whiten).with_backend(backend))
     }
 
+    fn with_device(&self, name: &str) -> Self {
+        Self(self.0.clone().with_device(name))
+    }
+
     /// The estimator's parameters that would fit it again.
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (model, parameters) = (&self.0, PyDict::new(py));

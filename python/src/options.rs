@@ -24,6 +24,7 @@ pub struct Options {
     #[pyo3(from_py_with = choice)]
     missing: Missing,
     feature_names: Option<Vec<String>>,
+    device: String,
 }
 
 pub fn choice<T: FromStr<Err = Error>>(word: &Bound<'_, PyAny>) -> PyResult<T> {
@@ -45,6 +46,7 @@ impl Options {
             .whiten(self.whiten)
             .whole_spectrum(self.whole_spectrum)
             .backend(self.backend)
+            .device(&self.device)
             .precision(self.precision)
             .missing(self.missing);
         match &self.feature_names {

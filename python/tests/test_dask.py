@@ -13,7 +13,7 @@ import scipy.sparse
 from agreement import assert_close, assert_same_fit
 from distributed import Client, LocalCluster, get_task_stream
 
-from wgpca import PCA
+from wgpca import PCA, GpuError
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -160,3 +160,15 @@ def test_bad_input_is_refused_with_its_cause(x):
             pca.fit(given)
     with pytest.raises(ValueError, match="11 features"):
         PCA(3).fit(x).transform(da.from_array(x[:, 1:]))
+
+
+def test_each_worker_takes_the_gpu_that_its_environment_names(client, x, gpu):
+    blocks, pca = da.from_array(x.astype("f4"), chunks=(100, -1)), PCA(2, backend=gpu)
+    try:
+        client.run(lambda: os.environ.update(WGPCA_DEVICE="nonesuch"))
+        with pytest.raises(GpuError, match="`nonesuch`"):
+            pca.fit(blocks)
+        scores = pca.set_params(device=0).fit(blocks).transform(blocks).compute()
+        assert_close(scores, PCA(2).fit_transform(x), 2e-5)
+    finally:
+        client.run(lambda: os.environ.pop("WGPCA_DEVICE"))

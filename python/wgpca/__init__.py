@@ -4,8 +4,17 @@ from . import _threads, plot
 from ._analysis import Reconstruction, T2AndQ
 from ._pca import PCA
 from ._standardize import standardize
-from ._wgpca import GpuError, __version__
+from ._wgpca import GpuError, __version__, release_memory
 
-__all__ = ["PCA", "GpuError", "Reconstruction", "T2AndQ", "__version__", "plot", "standardize"]
+__all__ = [
+    "PCA",
+    "GpuError",
+    "Reconstruction",
+    "T2AndQ",
+    "__version__",
+    "plot",
+    "release_memory",
+    "standardize",
+]
 
 _threads.register()

@@ -39,11 +39,11 @@ def reduce(options: Options, x: Any, sample_weight: Data, in_f64: bool) -> Fitte
     return Fitted(options, columns, result_dtype(x), stream=Stream(options, columns, saved))
 
 
-def map_rows(job: RowJob, model: Model, x: Any, dtype: Dtype, width: int | None) -> Any:
+def map_rows(job: RowJob, model: Model, device: str, x: Any, dtype: Dtype, width: int | None) -> Any:
     """Lazily, `width` results for each row, or a single one. The graph has one copy of the model."""
     widths = () if width is None else ((width,),)
     return da.map_blocks(
-        partial(_map_block, job, dtype),
+        partial(_map_block, job, device, dtype),
         x,
         delayed(model, traverse=False),
         chunks=(x.chunks[0], *widths),
@@ -102,5 +102,5 @@ def _merge(options: Options, columns: int, parts: list[bytes], **_: Any) -> byte
     return total.to_bytes()
 
 
-def _map_block(job: RowJob, dtype: Dtype, block: Data, model: Model) -> Array:
-    return job(model, as_matrix(block, fewest_rows=0), dtype)
+def _map_block(job: RowJob, device: str, dtype: Dtype, block: Data, model: Model) -> Array:
+    return job(model.with_device(device), as_matrix(block, fewest_rows=0), dtype)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from ._fitted import Fitted
 from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, is_dask
+from ._options import Device, device_name
 from ._wgpca import Model
 
 T = TypeVar("T")
@@ -48,6 +49,8 @@ class ReadOnly(Attribute[T]):
 class FittedEstimator:
     whiten: bool
     backend: str
+    # Pickles from before there was such a parameter lack it.
+    device: Device = None
     _fitted: Fitted | None = None
 
     components_ = ReadOnly[Array]()
@@ -95,7 +98,9 @@ class FittedEstimator:
         return self._fitted
 
     def _model(self) -> Model:
-        return self._require_fitted().model_with(bool(self.whiten), self.backend)
+        return self._require_fitted().model_with(
+            bool(self.whiten), self.backend, device_name(self.device)
+        )
 
     def _check_columns(self, given: Data, x: Matrix) -> None:
         """Compares the names and the number of the columns with those of the training data."""
@@ -121,5 +126,5 @@ class FittedEstimator:
         if is_dask(x):
             from . import _dask
 
-            return _dask.map_rows(job, model, x, dtype, width)
+            return _dask.map_rows(job, model, device_name(self.device), x, dtype, width)
         return job(model, x, dtype)

@@ -37,7 +37,7 @@ class Fitted:
         # Unpickling leaves it as bytes, since most estimators never take more rows.
         self._stream: Stream | bytes | None = stream
         self._attributes: dict[str, Any] = {}
-        self._variants: dict[tuple[bool, str], Model] = {}
+        self._variants: dict[tuple[bool, str, str], Model] = {}
         self._locks: dict[int, threading.Lock] = {}
 
     @classmethod
@@ -64,14 +64,15 @@ class Fitted:
                 model = self._model = self._model or self._open_stream().finish()
         return model
 
-    def model_with(self, whiten: bool, backend: str) -> Model:
-        """These two parameters can change after the fit."""
-        if whiten == self.options.whiten and backend == self.options.backend:
+    def model_with(self, whiten: bool, backend: str, device: str) -> Model:
+        """These parameters can change after the fit. An unpickled model has forgotten its device."""
+        options = self.options
+        if whiten == options.whiten and backend == options.backend and not (device or options.device):
             return self.model
-        variants = self._variants
-        if (whiten, backend) not in variants:
-            variants[whiten, backend] = self.model.with_settings(whiten, backend)
-        return variants[whiten, backend]
+        variants, key = self._variants, (whiten, backend, device)
+        if key not in variants:
+            variants[key] = self.model.with_settings(whiten, backend).with_device(device)
+        return variants[key]
 
     def attribute(self, name: str) -> Any:
         # If another thread adds rows meanwhile, the stale value goes into a cache that was dropped.

@@ -19,6 +19,7 @@ Keep = int | float | KeepWord | None
 Scaling = Literal["standardize", "center", "none"]
 Missing = Literal["error", "drop", "mean", "em"]
 Backend = Literal["auto", "gpu", "cpu"]
+Device = int | str | None
 Precision = Literal["auto", "single", "double"]
 
 CONSTRAINTS: dict[str, list[Any]] = {
@@ -41,6 +42,7 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "whole_spectrum": ["boolean"],
     "missing": [StrOptions({*get_args(Missing)})],
     "backend": [StrOptions({*get_args(Backend)})],
+    "device": [Interval(Integral, 0, None, closed="left"), str, None],
     "precision": [StrOptions({*get_args(Precision)})],
 }
 _parameter_values = operator.attrgetter(*CONSTRAINTS)
@@ -59,11 +61,17 @@ class Options(NamedTuple):
     backend: str
     precision: str
     feature_names: tuple[str, ...] | None = None
+    device: str = ""
 
     @property
     def may_choose_f64(self) -> bool:
         """Before float32 has proved too coarse. Many GPUs have nothing else."""
         return self.precision == "auto" and self.backend != "gpu"
+
+
+def device_name(device: Device) -> str:
+    """As the library takes it: empty for the default."""
+    return "" if device is None else str(device)
 
 
 def options_of(
@@ -97,6 +105,7 @@ def _checked(estimator_name: str, results: Dtype, *values: Any) -> Options:
         missing=given["missing"],
         backend=given["backend"],
         precision=given["precision"],
+        device=device_name(given["device"]),
     )
     # The library would multiply narrow input in float32, which float64 results would hide.
     is_double = results == FLOAT64 and options.may_choose_f64

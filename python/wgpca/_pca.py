@@ -19,7 +19,17 @@ from ._input import (
     is_dask,
     result_dtype,
 )
-from ._options import CONSTRAINTS, Backend, Keep, Missing, Options, Precision, Scaling, options_of
+from ._options import (
+    CONSTRAINTS,
+    Backend,
+    Device,
+    Keep,
+    Missing,
+    Options,
+    Precision,
+    Scaling,
+    options_of,
+)
 from ._weights import as_weights, with_all_repeats
 from ._wgpca import Model, Stream
 
@@ -50,7 +60,10 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         What a NaN means. "drop" leaves its row out of a fit and gives it NaN for scores. "mean"
         fills it with its column's mean, and "em" from the components.
     backend : {"auto", "gpu", "cpu"}, default="auto"
-        "auto" takes a hardware GPU where it expects that to win. "gpu" raises `GpuError` if it fails.
+        "auto" takes a hardware GPU where it measures faster. "gpu" raises `GpuError` if it fails.
+    device : int, str or None, default=None
+        The GPU, by its number or part of its name. None takes the one that the environment variable
+        WGPCA_DEVICE names, or else the fastest.
     precision : {"auto", "single", "double"}, default="auto"
         "auto" is float64, except for float32 input, and narrower input under `backend="gpu"`. Those
         get float64 only where float32 is too coarse, or is likely to be.
@@ -100,6 +113,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         whole_spectrum: bool = False,
         missing: Missing = "error",
         backend: Backend = "auto",
+        device: Device = None,
         precision: Precision = "auto",
     ) -> None:
         self.n_components = n_components
@@ -116,6 +130,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.whole_spectrum = whole_spectrum
         self.missing = missing
         self.backend = backend
+        self.device = device
         self.precision = precision
 
     def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> "PCA":

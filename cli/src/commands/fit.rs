@@ -7,9 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use wgpca::{Backend, Keep, Missing, Model, Pca, Precision, Scaling, Stream};
+use wgpca::{Keep, Missing, Model, Pca, Precision, Scaling, Stream};
 
-use super::projection::Projection;
+use super::{
+    hardware::Hardware,
+    projection::{Projection, for_all_rows},
+};
 use crate::{
     input::{self, Pass, Table, file_name, with_view},
     output::{Output, Outputs, Pictures, Points, Progress, RowWriter, Summary, is_stdout, note, report},
@@ -46,9 +49,8 @@ pub struct Arguments {
     #[arg(long)]
     whole_spectrum: bool,
 
-    /// auto, gpu or cpu
-    #[arg(long, value_name = "B", default_value_t)]
-    backend: Backend,
+    #[command(flatten)]
+    hardware: Hardware,
 
     /// auto, single or double
     #[arg(long, value_name = "P", default_value_t)]
@@ -96,6 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let is_read_again = files.scores.is_some() || arguments.draws() || arguments.missing == Missing::Em;
     let mut table = Table::open(&arguments.input, None, is_read_again)?;
     let model = fit(arguments, &mut table).map_err(|error| explain(error, &table))?;
+    let model = for_all_rows(model, &table);
     let left_out = table.left_out();
 
     let labels = usize::from(table.has_ids && table.text_names.len() > 1)..table.text_names.len();
@@ -137,6 +140,9 @@ fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
     }
     pca.fit_batches(columns, |stream| {
         let progress = Progress::new("Fitting", rows);
+        if rows.is_finite() {
+            stream.expect_rows(rows as u64);
+        }
         table.for_each_batch(Pass::Fit(missing), |batch| {
             progress.advance(batch.rows());
             with_view!(&batch.features, x => stream.push(&x)).map_err(|error| batch.explain(error))
@@ -171,7 +177,8 @@ impl Arguments {
             .whiten(self.whiten)
             .missing(self.missing)
             .whole_spectrum(self.whole_spectrum || (is_cheap && (self.output.is_some() || self.draws())))
-            .backend(self.backend)
+            .backend(self.hardware.backend)
+            .device(self.hardware.device.name())
             .precision(self.precision);
         match &table.feature_names {
             Some(names) => pca.feature_names(names),
@@ -251,6 +258,12 @@ fn explain(error: Error, table: &Table) -> Error {
 }
 
 fn note_doubts(model: &Model, arguments: &Arguments) {
+    // Each failure of a GPU starts with these words, unlike the ordinary reasons.
+    let is_notable =
+        |reason: &&str| reason.starts_with("the GPU") || !arguments.hardware.device.name().is_empty();
+    if let Some(reason) = model.cpu_reason().filter(is_notable) {
+        note(&format!("the fit ran on the CPU: {reason}"));
+    }
     if let Some(convergence) = model.convergence().filter(|convergence| !convergence.converged) {
         note(&format!("the missing values had not settled after {} refits", convergence.iterations));
     }

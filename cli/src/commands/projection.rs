@@ -10,6 +10,15 @@ use crate::{
     output::{Number, Points, Progress, RowWriter, component_name, feature_names},
 };
 
+/// Has `auto` choose a backend once for the whole table, and not for each batch, if its length is known.
+pub fn for_all_rows(model: Model, table: &Table) -> Model {
+    if table.expected_rows().is_finite() {
+        model.with_expected_rows(table.expected_rows() as u64)
+    } else {
+        model
+    }
+}
+
 pub struct Projection<'a, 'm> {
     pub model: &'a Model,
     pub rebuilds: bool,

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use wgpca::{Backend, Model};
+use wgpca::Model;
 
+use super::{hardware::Hardware, projection::for_all_rows};
 use crate::{
     input::{self, Table, Wanted},
     output::{Outputs, note},
@@ -16,9 +17,8 @@ pub struct Arguments {
     /// A file from `fit -o`
     model: PathBuf,
 
-    /// auto, gpu or cpu
-    #[arg(long, value_name = "B", default_value_t)]
-    backend: Backend,
+    #[command(flatten)]
+    hardware: Hardware,
 
     #[command(flatten)]
     input: input::Options,
@@ -30,10 +30,11 @@ impl Arguments {
     }
 
     pub fn open(&self) -> Result<(Model, Table)> {
-        let model = load(&self.model)?.with_backend(self.backend);
+        let model =
+            load(&self.model)?.with_backend(self.hardware.backend).with_device(self.hardware.device.name());
         let wanted = Wanted { count: model.n_features(), names: model.feature_names() };
         let table = Table::open(&self.input, Some(wanted), false)?;
-        Ok((model, table))
+        Ok((for_all_rows(model, &table), table))
     }
 }
 

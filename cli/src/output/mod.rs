@@ -12,7 +12,7 @@ mod summary;
 use std::io::{self, Write};
 
 pub use files::{Output, Outputs, is_stdout};
-pub use grid::significant;
+pub use grid::{Grid, significant};
 pub use pictures::{Pictures, Points};
 pub use progress::Progress;
 pub use report::report;

@@ -125,6 +125,7 @@ impl Summary<'_> {
             "missing": model.missing(),
             "backend": model.backend(),
             "device": model.device(),
+            "cpu_reason": model.cpu_reason(),
             "precision": model.precision(),
             "route": model.route(),
             "left_out": Vec::from_iter(self.left_out.iter().map(|note| json!({"what": note.what, "reason": note.reason}))),

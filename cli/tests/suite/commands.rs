@@ -163,9 +163,3 @@ fn check_names_the_feature_behind_an_alarm() {
     );
     folder.refuses("check m.safetensors new.csv --confidence 99", &["between 0 and 1"]);
 }
-
-#[test]
-fn devices_lists_the_cpu_and_says_something_of_gpus() {
-    let printed = Folder::new().printed("devices");
-    assert!(printed.starts_with("cpu") && printed.contains("\ngpu"), "{printed}");
-}

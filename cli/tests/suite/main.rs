@@ -2,6 +2,7 @@
 
 mod arrays;
 mod commands;
+mod devices;
 mod folder;
 mod large;
 mod manual;
