@@ -24,3 +24,18 @@ jobs:
           python-version: "3.12"
       - run: pip install "./python[test]"
       - run: pytest python
+
+  # The container fixes the version of AMD's shader compiler, on which the spills depend.
+  cross:
+    strategy:
+      fail-fast: false
+      matrix:
+        stage: [amd, arm, apple, windows, oldest]
+    runs-on: ubuntu-latest
+    container: buildpack-deps:bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: .ci/cross ${{ matrix.stage }}
