@@ -1,9 +1,9 @@
 """Takes Fashion-MNIST from a file through `wgpca fit --backend gpu` to scores, and checks the
 accuracy contract against NumPy in float64.
 
-    python benches/fashion_mnist.py BINARY [IMAGES]
+    python benches/fashion_mnist.py BINARY
 
-IMAGES is the training set's gzipped IDX file. Debian's dataset-fashion-mnist has the default.
+The variable FASHION_MNIST names the training images' gzipped IDX file, if it is not Debian's.
 """
 
 import gzip
@@ -11,7 +11,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 from peers import FASHION_MNIST
@@ -19,8 +18,8 @@ from peers import FASHION_MNIST
 K = 50
 
 
-def main(binary: str, images: str | Path = FASHION_MNIST) -> None:
-    x = np.frombuffer(gzip.decompress(Path(images).read_bytes()), np.uint8, offset=16).reshape(
+def main(binary: str) -> None:
+    x = np.frombuffer(gzip.decompress(FASHION_MNIST.read_bytes()), np.uint8, offset=16).reshape(
         -1, 784
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -10,6 +10,7 @@ import argparse
 import functools
 import gzip
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -33,7 +34,9 @@ WORKLOADS = {
     "genomics": (1_000, 50_000, 10),
 }
 # From Debian's dataset-fashion-mnist. Without it, the images are generated like the rest.
-FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+FASHION_MNIST = Path(
+    os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+)
 MANIFEST = Path(__file__).resolve().parents[1] / "Cargo.toml"
 CARGO_BENCH = [
     "cargo",

@@ -27,8 +27,8 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) t
     if group < grid.groups {
         run(group, thread);
         if thread == 0u {
-            // The odd numbers add up to groups², if each workgroup comes once.
-            atomicAdd(&status.receipt, grid.ticket * (2u * group + 1u));
+            // If each workgroup comes once, these add up to groups² + 1, which never wraps round to 0.
+            atomicAdd(&status.receipt, grid.ticket * (2u * group + select(1u, 2u, group == 0u)));
         }
     }
 }

@@ -137,7 +137,7 @@ pub enum GpuError {
     #[error("no GPU is available: {0}")]
     Unavailable(String),
 
-    /// Even [`Backend::Auto`](crate::Backend::Auto) returns this one.
+    /// Even [`Backend::Auto`](crate::Backend::Auto) returns this one, unless the name is from `WGPCA_DEVICE`.
     #[error("no GPU has the number or name `{name}`: choose from {choices}")]
     NoSuchDevice { name: String, choices: String },
 

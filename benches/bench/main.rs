@@ -64,6 +64,8 @@ fn main() -> Result<(), Failure> {
         ["sweep"] => gpu::sweep(&settings)?,
         #[cfg(feature = "gpu")]
         ["counts"] => gpu::counts::run(&settings)?,
+        #[cfg(all(feature = "gpu", target_os = "linux"))]
+        ["trials"] => gpu::trials::run(settings.scale),
         [script @ ("peer" | "features"), path, rows, columns, k] => {
             let workload = data::workload("", rows.parse()?, columns.parse()?, k.parse()?);
             match script {

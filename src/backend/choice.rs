@@ -48,10 +48,12 @@ impl Device {
         }
     }
 
-    /// The choice of `auto`. Only a name that fits none of the adapters is an error.
+    /// The choice of `auto`. It fails only over a name, given for this call, that fits no adapter.
     pub fn choose(&self, work: Work) -> Result<Choice> {
         match self.if_faster(work) {
-            Err(error @ Error::Gpu(GpuError::NoSuchDevice { .. })) => Err(error),
+            Err(error @ Error::Gpu(GpuError::NoSuchDevice { .. })) if matches!(self, Self::Named(_)) => {
+                Err(error)
+            }
             Err(Error::Gpu(error)) => Ok(Err(error.to_string().into())),
             choice => choice,
         }
@@ -114,7 +116,9 @@ impl Series {
     pub fn choose(&self, device: &Device, work: Work, rows: usize) -> Result<Choice> {
         let settled = &self.choices[work.arithmetic as usize];
         if let Some(choice) = settled.get() {
-            return Ok(choice.clone());
+            let usable =
+                |gpu: Gpu| gpu.check_trusted().map(|()| gpu).map_err(|error| error.to_string().into());
+            return Ok(choice.clone().and_then(usable));
         }
         let batches = self.rows.map_or(1.0, |all| (all as f64 / rows as f64).max(1.0));
         let choice = device.choose(work.times(batches))?;

@@ -15,9 +15,10 @@ pub struct Ceilings {
     pub bandwidth: f64,
 }
 
-struct Bench<'a> {
-    gpu: &'a Gpu,
-    bytes: u64,
+pub struct Bench<'a> {
+    pub gpu: &'a Gpu,
+    /// Of each buffer.
+    pub bytes: u64,
 }
 
 pub fn measure(gpu: &Gpu, scale: f64) -> Ceilings {
@@ -58,16 +59,16 @@ pub fn measure(gpu: &Gpu, scale: f64) -> Ceilings {
     report("readback", readback);
 
     let groups = (bytes / 16 / 256).min(32_768) as u32;
-    let copy = bench.kernel("copy", &source, &destination, groups) / 2.0;
+    let kernel = |name| bench.kernel(include_str!("ceilings.wgsl"), name, &source, &destination, [groups, 1]);
+    let copy = kernel("copy") / 2.0;
     report("copy on the device, read plus written", copy);
-    let flops = f64::from(groups) * 256.0 * 512.0 * 64.0
-        / bench.kernel("multiply_add", &source, &destination, groups);
+    let flops = f64::from(groups) * 256.0 * 512.0 * 64.0 / kernel("multiply_add");
     println!("| f32 FMA | {:.0} GFLOP/s |\n", flops / 1e9);
     Ceilings { flops, bandwidth: bytes as f64 / copy }
 }
 
 impl Bench<'_> {
-    fn buffer(&self, usage: Usage) -> wgpu::Buffer {
+    pub fn buffer(&self, usage: Usage) -> wgpu::Buffer {
         self.gpu.device().create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size: self.bytes,
@@ -76,14 +77,14 @@ impl Bench<'_> {
         })
     }
 
-    fn finish(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) {
+    pub fn finish(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) {
         let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
         record(&mut encoder);
         self.gpu.queue().submit([encoder.finish()]);
         self.gpu.device().poll(wgpu::PollType::wait_indefinitely()).expect("the device works");
     }
 
-    fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode) {
+    pub fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode) {
         buffer.map_async(mode, .., |outcome| outcome.expect("the device works"));
         self.finish(|_| ());
     }
@@ -104,19 +105,20 @@ impl Bench<'_> {
     }
 
     /// The seconds for one dispatch, from a run of several.
-    fn kernel(
+    pub fn kernel(
         &self,
+        wgsl: &str,
         entry_point: &str,
         source: &wgpu::Buffer,
         destination: &wgpu::Buffer,
-        groups: u32,
+        [across, down]: [u32; 2],
     ) -> f64 {
         let (device, repeats) = (self.gpu.device(), if self.gpu.is_software() { 1 } else { 16 });
         #[allow(unsafe_code, reason = "a ceiling must not pay for naga's loop counters")]
-        // SAFETY: both kernels stay within the two equal buffers, and their loops end.
+        // SAFETY: the kernels stay within their two buffers, and their loops end.
         let module = unsafe {
             device.create_shader_module_trusted(
-                wgpu::include_wgsl!("ceilings.wgsl"),
+                wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(wgsl.into()) },
                 wgpu::ShaderRuntimeChecks::unchecked(),
             )
         };
@@ -139,7 +141,7 @@ impl Bench<'_> {
             let mut pass = encoder.begin_compute_pass(&Default::default());
             pass.set_pipeline(&pipeline);
             pass.set_bind_group(0, &bindings, &[]);
-            (0..repeats).for_each(|_| pass.dispatch_workgroups(groups, 1, 1));
+            (0..repeats).for_each(|_| pass.dispatch_workgroups(across, down, 1));
         };
         seconds(|| self.finish(record)) / f64::from(repeats)
     }

@@ -2,6 +2,8 @@
 
 mod ceilings;
 pub mod counts;
+#[cfg(target_os = "linux")]
+pub mod trials;
 
 use std::sync::OnceLock;
 

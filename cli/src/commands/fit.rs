@@ -259,8 +259,7 @@ fn explain(error: Error, table: &Table) -> Error {
 
 fn note_doubts(model: &Model, arguments: &Arguments) {
     // Each failure of a GPU starts with these words, unlike the ordinary reasons.
-    let is_notable =
-        |reason: &&str| reason.starts_with("the GPU") || !arguments.hardware.device.name().is_empty();
+    let is_notable = |reason: &&str| reason.starts_with("the GPU") || arguments.hardware.device.is_named();
     if let Some(reason) = model.cpu_reason().filter(is_notable) {
         note(&format!("the fit ran on the CPU: {reason}"));
     }

@@ -22,6 +22,10 @@ pub struct Device {
 }
 
 impl Device {
+    pub fn is_named(&self) -> bool {
+        self.name.is_some() || std::env::var_os("WGPCA_DEVICE").is_some()
+    }
+
     /// Empty for the default.
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()

@@ -31,11 +31,12 @@ impl Gpu {
     /// The process's own device, on the adapter that the variable `WGPCA_DEVICE` names as for
     /// [`Gpu::named`], or else on the fastest. It is made on first use, and again if lost.
     pub fn shared() -> Result<Self> {
-        Self::named(&default_name())
+        Self::named("")
     }
 
     /// The process's own device on one adapter. `name` is its number in [`Gpu::adapters`], from 0 to
     /// 99, or else any part of its name or graphics API, in any letter case. The first match wins.
+    /// An empty name gives [`Gpu::shared`].
     ///
     /// ```no_run
     /// let pca = wgpca::Pca::new(2).gpu(&wgpca::Gpu::named("RTX 4090")?);
@@ -43,6 +44,7 @@ impl Gpu {
     /// ```
     pub fn named(name: &str) -> Result<Self> {
         check_not_forked()?;
+        let name: &str = if name.is_empty() { &default_name() } else { name };
         let mut opened = lock(&OPENED);
         opened.retain(|opened| !opened.gpu.as_ref().is_ok_and(Gpu::is_lost));
         if let Some(earlier) = opened.iter().find(|opened| opened.name == name) {

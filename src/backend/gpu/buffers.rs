@@ -22,19 +22,20 @@ const MOST_IDLE: usize = 4096;
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     Storage,
-    /// Storage that the host writes in place, where memory is unified.
-    Shared,
+    /// Storage that the host fills.
+    Input,
     Uniform,
     Staging,
     Readback,
 }
 
 impl Purpose {
-    fn usage(self) -> Usage {
+    fn usage(self, gpu: &Gpu) -> Usage {
+        let filled = if gpu.reads_host_memory() { Usage::MAP_WRITE } else { Usage::COPY_DST };
         match self {
             Self::Storage => Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST,
-            Self::Shared => Usage::STORAGE | Usage::MAP_WRITE | Usage::COPY_SRC,
-            Self::Uniform => Usage::UNIFORM | Usage::COPY_DST,
+            Self::Input => Usage::STORAGE | Usage::COPY_SRC | filled,
+            Self::Uniform => Usage::UNIFORM | filled,
             Self::Staging => Usage::MAP_WRITE | Usage::COPY_SRC,
             Self::Readback => Usage::MAP_READ | Usage::COPY_DST,
         }
@@ -120,7 +121,8 @@ pub(super) fn rounded_size(bytes: usize) -> usize {
 impl Gpu {
     /// A buffer of at least `bytes`, with arbitrary contents.
     pub(super) fn lease(&self, purpose: Purpose, bytes: usize) -> Result<Lease, GpuError> {
-        let (pool, usage) = (&self.context.pool, purpose.usage());
+        self.check_alive()?;
+        let (pool, usage) = (&self.context.pool, purpose.usage(self));
         let size = (rounded_size(bytes) as u64).min(self.context.limits.max_buffer_size).max(bytes as u64);
         let mut buffers = lock(&pool.0);
         if self.tuning.memory_limit.is_some_and(|limit| buffers.leased_bytes + size as usize > limit) {
@@ -148,7 +150,9 @@ impl Gpu {
     }
 
     pub(super) fn trim_to_budget(&self) {
-        lock(&self.context.pool.0).trim_to(self.memory_budget());
+        if self.check_alive().is_ok() {
+            lock(&self.context.pool.0).trim_to(self.memory_budget());
+        }
     }
 
     /// Frees the idle buffers that are kept, within [`Gpu::memory_budget`], to speed up the next job.

@@ -88,11 +88,6 @@ impl<'a> Commands<'a> {
         Ok(lease)
     }
 
-    /// A buffer for [`Commands::write`] to fill, and kernels to read.
-    pub fn lease_input(&self, bytes: usize) -> Result<Lease> {
-        self.lease(if self.gpu.reads_host_memory() { Purpose::Shared } else { Purpose::Storage }, bytes)
-    }
-
     /// Has `fill` write some `bytes` of a buffer that no dispatch has been given yet.
     pub fn write(
         &self,
@@ -116,7 +111,7 @@ impl<'a> Commands<'a> {
     /// A buffer that holds `contents`, for a kernel's small inputs.
     pub fn storage_with<T: Pod>(&self, contents: &[T]) -> Result<Span> {
         let contents: &[u8] = bytemuck::cast_slice(contents);
-        let lease = self.lease_input(contents.len())?;
+        let lease = self.lease(Purpose::Input, contents.len())?;
         self.write(&lease, 0..contents.len(), |mut bytes| bytes.copy_from_slice(contents))?;
         Ok(Span::new(&lease, 0, contents.len()))
     }
@@ -192,7 +187,7 @@ impl<'a> Commands<'a> {
         let receipt = signatures.fold(receipt, u32::wrapping_add);
         let sent = Sent { index: submission.submit(self.gpu, &uniforms)?, number, receipt };
         _ = submission.sent.set(sent.clone());
-        in_flight.push_back((sent, submission.host_writable()));
+        in_flight.push_back((sent, submission.host_writable(&uniforms)));
         let oldest = (in_flight.len() > self.gpu.tuning.in_flight).then(|| in_flight.pop_front()).flatten();
         drop(in_flight);
         oldest.map_or(Ok(()), |(oldest, _written)| self.wait(&oldest))

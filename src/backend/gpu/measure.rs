@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// For each of the seven rates, so that all of them and their data take under 100 ms.
-const TIME_A_RATE: Duration = Duration::from_millis(10);
+const SECONDS_A_RATE: f64 = 0.009;
 /// Everything is timed on pieces of this many values, 2 MiB, which are taken in turn.
 const PIECE: usize = 1 << 19;
 const PIECES: usize = 8;
@@ -87,43 +87,55 @@ pub(super) fn measure(gpu: &Gpu) -> Result<(GpuRates, CpuRates, Duration)> {
     let start = Instant::now();
     let mut values = zeroed(PIECES * PIECE)?;
     values.chunks_mut(PIECE).for_each(|values| values.copy_from_slice(&piece));
-    let flops = |arithmetic| match gpu.can_do(arithmetic) {
-        true => rate((4 * COLUMNS * COLUMNS) as f64, |quads| multiply(gpu, arithmetic, uploaded, 4 * quads)),
+    let round_trip = |_| Commands::new(gpu, Arithmetic::F32, None)?.finish();
+    let latency = rate(1.0, 0.0, timed(|trips| (0..trips).try_for_each(round_trip)))?.recip();
+    let flops = |arithmetic, rows: usize| match gpu.can_do(arithmetic) {
+        true => rate(
+            (rows * COLUMNS * COLUMNS) as f64,
+            latency,
+            timed(|count| multiply(gpu, arithmetic, uploaded, count * rows)),
+        ),
         false => Ok(0.0),
     };
-    let round_trip = |_| Commands::new(gpu, Arithmetic::F32, None)?.finish();
     let of_gpu = GpuRates {
-        latency: rate(1.0, |trips| (0..trips).try_for_each(round_trip))?.recip(),
-        upload: rate(PIECE_BYTES, |pieces| upload(gpu, &values, pieces))?,
-        readback: rate(PIECE_BYTES, |pieces| {
-            read_back(gpu, uploaded, &mut values[..pieces.min(PIECES) * PIECE], pieces)
-        })?,
-        flops: flops(Arithmetic::F32)?,
-        f64_flops: flops(Arithmetic::F64)?,
+        latency,
+        upload: rate(PIECE_BYTES, latency, timed(|pieces| upload(gpu, &values, pieces)))?,
+        readback: rate(PIECE_BYTES, latency, timed(|pieces| read_back(gpu, uploaded, &mut values, pieces)))?,
+        flops: flops(Arithmetic::F32, 256)?,
+        f64_flops: flops(Arithmetic::F64, 64)?,
         memory,
     };
     let threads = thread_count().get();
-    let values_a_second =
-        |columns| rate((threads * PIECE) as f64, |pieces| on_each_thread(&values, columns, pieces));
+    let values_a_second = |columns| {
+        rate((threads * PIECE) as f64, 0.0, timed(|pieces| on_each_thread(&values, columns, pieces)))
+    };
     let of_cpu =
         CpuRates { flops: values_a_second(256)? * 256.0, bandwidth: values_a_second(16)? * 4.0, threads };
     Ok((of_gpu, of_cpu, start.elapsed()))
 }
 
-/// The best rate of `run`, which does so many times one `unit`. It is asked for more while it is quick.
-fn rate(unit: f64, mut run: impl FnMut(usize) -> Result<()>) -> Result<f64> {
-    let (start, mut count, mut best) = (Instant::now(), 1, 0.0);
-    loop {
-        let started = Instant::now();
-        run(count)?;
-        let time = started.elapsed();
-        best = f64::max(best, unit * count as f64 / time.as_secs_f64());
-        let growth = if time < TIME_A_RATE / 12 { 4 } else { 1 };
-        if start.elapsed() + time * growth > TIME_A_RATE {
-            return Ok(best);
+fn timed(mut run: impl FnMut(usize) -> Result<()>) -> impl FnMut(usize) -> Result<f64> {
+    move |count| {
+        let start = Instant::now();
+        run(count).map(|()| start.elapsed().as_secs_f64())
+    }
+}
+
+/// The best rate of `run`, which does a `unit` so many times and returns its seconds, `latency`
+/// included. It is asked for more while it is quick, and at least three times, since any run may stall.
+fn rate(unit: f64, latency: f64, mut run: impl FnMut(usize) -> Result<f64>) -> Result<f64> {
+    let (mut count, mut best, mut spent) = (1, 0.0, 0.0);
+    for runs in 1.. {
+        let seconds = run(count)?;
+        let working = f64::max(seconds - latency, seconds / 8.0);
+        (best, spent) = (f64::max(best, unit * count as f64 / working), spent + seconds);
+        let growth = (SECONDS_A_RATE / 5.0 / working).clamp(1.0, 16.0).floor();
+        if runs >= 3 && spent + latency + growth * working > SECONDS_A_RATE {
+            break;
         }
         count *= growth as usize;
     }
+    Ok(best)
 }
 
 fn rows_of(values: &[f32], columns: usize) -> Cells<'_> {
@@ -170,4 +182,28 @@ fn on_each_thread(values: &[f32], columns: usize, pieces: usize) -> Result<()> {
         Threads::new(NonZeroUsize::MIN)
             .run(|| values.chunks(PIECE).cycle().skip(thread).take(pieces).try_for_each(moments))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_survives_a_long_latency_and_a_stall_and_keeps_to_its_time() {
+        const UNIT: f64 = 6.7e7;
+        for flops in [4e10, 1e12, 4e13] {
+            for (latency, stall) in [(1e-4, 0.0), (1e-3, 0.0), (2e-4, 5e-3)] {
+                let mut times = Vec::new();
+                let run = |count| {
+                    times.push(
+                        latency + count as f64 * UNIT / flops + if times.is_empty() { stall } else { 0.0 },
+                    );
+                    Ok(times[times.len() - 1])
+                };
+                let found = rate(UNIT, latency, run).unwrap();
+                assert!((0.8..=1.001).contains(&(found / flops)), "{found:e} for {flops:e} after {times:?}");
+                assert!(times.iter().sum::<f64>() <= SECONDS_A_RATE + stall, "{times:?}");
+            }
+        }
+    }
 }

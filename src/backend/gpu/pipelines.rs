@@ -22,8 +22,9 @@ pub(super) struct Pipelines {
 }
 
 impl Gpu {
-    /// Fails if any kernel has failed its check on this device.
+    /// Fails if the device is gone, or any kernel has failed its check on it.
     pub(crate) fn check_trusted(&self) -> Result<(), GpuError> {
+        self.check_alive()?;
         self.context.pipelines.first_failure.get().cloned().map_or(Ok(()), Err)
     }
 

@@ -35,7 +35,7 @@ impl Grid {
 
     /// What its workgroups add to the receipt.
     pub fn signatures(self) -> u32 {
-        self.ticket.wrapping_mul(self.groups).wrapping_mul(self.groups)
+        self.ticket.wrapping_mul(self.groups.wrapping_mul(self.groups).wrapping_add(1))
     }
 }
 
@@ -113,10 +113,10 @@ impl Submission {
     }
 
     /// The buffers that the host must not write again until this is done.
-    pub fn host_writable(&self) -> Vec<Lease> {
+    pub fn host_writable(&self, uniforms: &Lease) -> Vec<Lease> {
         let bound = self.dispatches.iter().flat_map(|dispatch| &dispatch.storage);
         let leases = self.uploads.iter().map(|(from, _)| from).chain(bound).map(|span| &span.lease);
-        leases.filter(|lease| lease.is_host_writable()).cloned().collect()
+        leases.chain([uniforms]).filter(|lease| lease.is_host_writable()).cloned().collect()
     }
 
     pub fn submit(&self, gpu: &Gpu, uniforms: &Lease) -> Result<wgpu::SubmissionIndex> {
@@ -175,4 +175,19 @@ fn copy(encoder: &mut wgpu::CommandEncoder, (from, to): &(Span, Span)) {
         to.start as u64,
         from.len as u64,
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dispatch_of_any_size_leaves_a_mark_that_depends_on_its_ticket() {
+        for groups in (0..24).flat_map(|power| [1 << power, (3 << power) - 1]) {
+            let signatures = |ticket| Grid { width: 1, groups, ticket, unused: 0 }.signatures();
+            let distinct: std::collections::HashSet<u32> =
+                (0..100).map(|half| signatures(2 * half + 1)).collect();
+            assert!(distinct.len() == 100 && !distinct.contains(&0), "{groups}");
+        }
+    }
 }

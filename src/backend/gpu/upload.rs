@@ -4,7 +4,7 @@
 use faer::MatRef;
 use wgpu::WriteOnly;
 
-use super::{commands::Commands, rect::Rect, region::Region};
+use super::{buffers::Purpose, commands::Commands, rect::Rect, region::Region};
 use crate::{
     Result,
     data::{Cells, Shape, Stored, packed_rows, row_slice, steps, with_matrix},
@@ -27,7 +27,7 @@ impl Commands<'_> {
         let runs = if is_column_major { cells.transposed() } else { cells };
         let packing = Packing { stride: stride_for(runs.shape().columns), value_bytes: cells.kind().bytes() };
         let bytes = packing.bytes(runs.shape());
-        let target = self.lease_input(bytes)?;
+        let target = self.lease(Purpose::Input, bytes)?;
         let at_once = if target.is_host_writable() { bytes } else { self.gpu.chunk_bytes() };
         for piece in packing.split(runs.shape(), at_once) {
             let (start, len) = (packing.start(&piece), packing.bytes(piece.shape()));

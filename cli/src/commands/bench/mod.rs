@@ -53,6 +53,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             "Fit and transform, from the host's memory and back\nCPU: {threads} threads\nGPU: {name}\n"
         )?;
         write!(stdout, "{}", table(&timings))?;
+        writeln!(
+            stdout,
+            "\n`auto` picks as shown once the GPU is running. It starts one only for work that repays that."
+        )?;
     }
     ensure!(
         timings.iter().all(|timing| timing.agrees() != Some(false)),
@@ -62,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn open(name: &str) -> Result<Option<Gpu>> {
-    match if name.is_empty() { Gpu::shared() } else { Gpu::named(name) } {
+    match Gpu::named(name) {
         Err(error @ Error::Gpu(GpuError::Unavailable(_))) => note(&error.to_string()),
         Ok(gpu) if gpu.is_software() => {
             note("this is a software driver, whose times say nothing about a GPU");

@@ -107,6 +107,10 @@ impl PendingStats {
         Ok(Self { arithmetic: commands.arithmetic, columns: shape.columns, slabs, records })
     }
 
+    pub fn is_followed(&self, commands: &Commands<'_>) -> bool {
+        self.records.is_followed(commands)
+    }
+
     pub fn read(self, commands: &Commands<'_>) -> Result<ColumnStats> {
         self.records.wait(commands)?;
         with_float!(self.arithmetic, T => self.read_as::<T>())

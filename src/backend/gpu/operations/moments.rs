@@ -4,7 +4,7 @@
 //! So three batches are under way at once: one is uploaded, the one before it is multiplied, and an
 //! earlier one is merged on other threads. The host waits only for work that has more behind it.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use super::Session;
 use crate::{
@@ -37,7 +37,49 @@ const NARROWEST_TO_MERGE_ASIDE: usize = 128;
 struct Batch<'r> {
     rects: &'r [Rect],
     chunks: Vec<Region>,
-    stats: Vec<PendingStats>,
+    stats: Stats<'r>,
+}
+
+/// The statistics of chunks that cut either the rows or the columns.
+#[derive(Default)]
+struct Stats<'r> {
+    /// With the rows of the first chunk.
+    joined: Option<(ColumnStats, Range<usize>)>,
+    pending: VecDeque<(&'r Rect, PendingStats)>,
+}
+
+impl<'r> Stats<'r> {
+    /// Loads a chunk, and returns it.
+    fn start(
+        &mut self,
+        session: &Session<'_>,
+        commands: &Commands<'_>,
+        rect: &'r Rect,
+        anchor: Anchor,
+    ) -> Result<Region> {
+        let (chunk, weights) = (session.chunks.load(commands, rect)?, session.chunks.weights_of(rect));
+        self.pending.push_back((rect, PendingStats::start(commands, &chunk, weights, anchor)?));
+        Ok(chunk)
+    }
+
+    fn join_next(&mut self, commands: &Commands<'_>) -> Result<()> {
+        let Some((rect, pending)) = self.pending.pop_front() else { return Ok(()) };
+        let more = pending.read(commands)?;
+        match &mut self.joined {
+            None => self.joined = Some((more, rect.rows.clone())),
+            Some((stats, rows)) if *rows == rect.rows => stats.append(more),
+            Some((stats, _)) => stats.merge(&more),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, commands: &Commands<'_>) -> Result<ColumnStats> {
+        commands.submit()?;
+        (0..self.pending.len()).try_for_each(|_| self.join_next(commands))?;
+        let (stats, _) = self.joined.expect("the data has rows and columns");
+        let is_finite = stats.summary.columns.iter().all(|column| column.mean.anchor.is_finite());
+        if is_finite { Ok(stats) } else { Err(Error::OutOfRange) }
+    }
 }
 
 struct PendingMoments {
@@ -60,11 +102,14 @@ impl PendingMoments {
 impl Session<'_> {
     pub(super) fn stats_on_device(&self) -> Result<ColumnStats> {
         let (commands, rects) = (&self.commands()?, self.chunks.rects(self.chunks.shape().long_axis()));
-        let start = |rect| {
-            let chunk = self.chunks.load(commands, rect)?;
-            PendingStats::start(commands, &chunk, self.chunks.weights_of(rect), Anchor::Exact)
-        };
-        joined(commands, &rects, rects.iter().map(start).collect::<Result<_>>()?)
+        let mut stats = Stats::default();
+        for rect in &rects {
+            stats.start(self, commands, rect, Anchor::Exact)?;
+            while stats.pending.front().is_some_and(|(_, pending)| pending.is_followed(commands)) {
+                stats.join_next(commands)?;
+            }
+        }
+        stats.finish(commands)
     }
 
     /// For rows whose summary is known.
@@ -117,12 +162,10 @@ impl Session<'_> {
         anchor: Anchor,
         earlier: Option<Batch<'_>>,
     ) -> Result<(Batch<'r>, Option<PendingMoments>)> {
-        let mut batch = Batch { rects, chunks: Vec::new(), stats: Vec::new() };
+        let mut batch = Batch { rects, chunks: Vec::new(), stats: Stats::default() };
         let mut load_next = || {
             let Some(rect) = rects.get(batch.chunks.len()) else { return Ok(()) };
-            let chunk = self.chunks.load(commands, rect)?;
-            batch.stats.push(PendingStats::start(commands, &chunk, self.chunks.weights_of(rect), anchor)?);
-            batch.chunks.push(chunk);
+            batch.chunks.push(batch.stats.start(self, commands, rect, anchor)?);
             commands.submit()
         };
         let Some(earlier) = earlier else {
@@ -130,7 +173,7 @@ impl Session<'_> {
         };
         // This gives the GPU work while the host waits for the earlier statistics.
         load_next()?;
-        let summary = joined(commands, earlier.rects, earlier.stats)?.summary;
+        let summary = earlier.stats.finish(commands)?.summary;
         let in_turn = |(index, chunk)| if index == 0 { Ok(chunk) } else { load_next().map(|()| chunk) };
         let chunks = earlier.chunks.into_iter().enumerate().map(in_turn);
         let product = self.start_product(commands, summary, earlier.rects, chunks)?;
@@ -166,16 +209,4 @@ impl Session<'_> {
         let columns = self.chunks.shape().columns;
         Ok(Moments { summary: Summary::empty(columns), comoments: zero_mat(columns, columns)? })
     }
-}
-
-/// The statistics of the chunks at `rects`, which cut either the rows or the columns.
-fn joined(commands: &Commands<'_>, rects: &[Rect], pending: Vec<PendingStats>) -> Result<ColumnStats> {
-    commands.submit()?;
-    let mut stats = ColumnStats::empty(0);
-    for (rect, pending) in rects.iter().zip(pending) {
-        let more = pending.read(commands)?;
-        if rect.rows == rects[0].rows { stats.append(more) } else { stats.merge(&more) }
-    }
-    let is_finite = stats.summary.columns.iter().all(|column| column.mean.anchor.is_finite());
-    if is_finite { Ok(stats) } else { Err(Error::OutOfRange) }
 }

@@ -29,15 +29,15 @@ use crate::{
 
 impl Gpu {
     /// Multiplies by a symmetric `matrix` that stays on the device. `None` if it is too small to
-    /// repay the trips there and back, or too large for what is left of the budget.
+    /// repay the trips there and back, or too large for half of the budget.
     pub(crate) fn multiplier<'a>(
         &self,
         matrix: MatRef<'a, f64>,
         arithmetic: Arithmetic,
     ) -> Option<Box<Multiply<'a>>> {
-        let (order, room) = (matrix.nrows(), self.memory_budget().saturating_sub(self.leased_bytes()));
-        // Buffers are rounded up, and the uploads and the products need some too.
-        let needed = order * order * arithmetic.kind().bytes() / 8 * 9 + 4 * self.chunk_bytes();
+        let (order, room) = (matrix.nrows(), self.memory_budget() / 2);
+        // Buffers are rounded up.
+        let needed = order * order * arithmetic.kind().bytes() / 8 * 9;
         if order < self.tuning.smallest_for_solver || needed > room || !self.can_do(arithmetic) {
             return None;
         }
