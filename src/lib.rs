@@ -74,5 +74,6 @@ pub use wgpu;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/gpu.md")]
 #[doc = include_str!("../docs/analysis.md")]
 struct Manual;

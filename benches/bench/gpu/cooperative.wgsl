@@ -1,6 +1,7 @@
 // A trial of ZᵀZ on matrix units, for values within ±1 and whole tiles. Each value is split into a
 // high and a low f16, and three products stand for one. A workgroup owns a tile of 128×128 over one
-// slab of rows, and each 32 of its threads own 64×32 of that. COLUMNS, TILES and SLAB are prepended.
+// slab of rows, and each 32 of its threads own 64×32 of that. The benchmark prepends COLUMNS,
+// TILES, SLAB, and the PITCH of staged rows in quads.
 
 @group(0) @binding(0) var<storage> values: array<vec4<f32>>;
 @group(0) @binding(1) var<storage, read_write> partials: array<f32>;
@@ -12,7 +13,6 @@ alias Sums = coop_mat16x16<f32, C>;
 const STAGE = 32u;
 // The units round toward zero, so their chains are short, and are added outside them.
 const RUN = 128u;
-const PITCH = 34u;
 const SIDE = STAGE * PITCH;
 const LOW = 2u * SIDE;
 // Keeps the low halves clear of f16's subnormals.

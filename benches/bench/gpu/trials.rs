@@ -111,10 +111,12 @@ fn cooperative(scale: f64) -> Result<(), Failure> {
         experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
         ..Default::default()
     }))?;
-    if adapter.get_info().subgroup_max_size != 32 {
-        return Err("the kernel is for subgroups of 32".into());
+    if adapter.get_info().subgroup_max_size > 32 {
+        return Err("the kernel is for subgroups of at most 32".into());
     }
     let gpu = &*Box::leak(Box::new(Gpu::from_device(device, queue)));
+    // Padding spreads the rows over the memory banks, where there is room for it.
+    let pitch = if adapter.limits().max_compute_workgroup_storage_size > 32 << 10 { 34 } else { 32 };
     for (columns, rows) in [(256, 500_000.0), (768, 60_000.0), (2_048, 20_000.0)] {
         let (slabs, tiles) =
             (((rows * scale) as usize).div_ceil(SLAB), columns / 128 * (columns / 128 + 1) / 2);
@@ -129,7 +131,7 @@ fn cooperative(scale: f64) -> Result<(), Failure> {
         let bench = Bench { gpu, bytes: (4 * slabs * tiles * 128 * 128) as u64 };
         let partials = bench.buffer(Usage::STORAGE | Usage::COPY_SRC);
         let source = format!(
-            "enable f16; enable wgpu_cooperative_matrix; const COLUMNS = {columns}u; const TILES = {tiles}u; const SLAB = {SLAB}u; {}",
+            "enable f16; enable wgpu_cooperative_matrix; const COLUMNS = {columns}u; const TILES = {tiles}u; const SLAB = {SLAB}u; const PITCH = {pitch}u; {}",
             include_str!("cooperative.wgsl")
         );
         let time = bench.kernel(&source, "main", &input, &partials, [tiles as u32, slabs as u32]);

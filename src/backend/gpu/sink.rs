@@ -97,7 +97,7 @@ impl<'a> Sink<'a> {
 
         // Small results share a submission. The oldest are copied out while the GPU has later work.
         self.waiting_bytes += bytes;
-        if self.waiting_bytes >= commands.gpu.chunk_bytes() / 4 {
+        if self.waiting_bytes >= commands.gpu.chunk_bytes() / 2 {
             commands.submit()?;
             self.waiting_bytes = 0;
         }
