@@ -252,9 +252,10 @@ impl<'a> Trial<'a> {
     /// Adds all the rows, twice over.
     fn reduce(&self) -> Result<(Mat<f64>, Mat<f64>)> {
         let (commands, Shape { rows, columns }) = (self.commands, self.x.shape);
-        let mut sum = Sum::new(commands, columns);
+        let (mut sum, mut slabs) = (Sum::new(commands, columns), Slabs::new(rows, 1, 1, 1, 1));
+        slabs.depth = 1;
         for _ in 0..2 {
-            sum.add_slabs(rows, Slabs { depth: 1, layers: 1, groups: 0, work: 1 }, |rows, partials| {
+            sum.add_slabs(rows, slabs, |rows, partials| {
                 with_float!(commands.arithmetic, T => {
                     let values: Vec<T> = self.z.get(rows, ..).row_iter().flat_map(|row| row.iter().map(|&z| T::from_f64(z))).collect();
                     commands.write(&partials.lease, 0..partials.len, |mut to| to.copy_from_slice(bytemuck::cast_slice(&values)))

@@ -38,9 +38,10 @@ pub struct Slabs {
     pub depth: usize,
     /// The partial sums that each gives.
     pub layers: usize,
-    /// The workgroups, and the operations, that each takes.
-    pub groups: usize,
-    pub work: usize,
+    tiles: usize,
+    /// How much of the depth a tile takes at a time, and the operations of all the tiles in one unit of it.
+    step: usize,
+    work_a_depth: usize,
 }
 
 impl Slabs {
@@ -50,14 +51,13 @@ impl Slabs {
         let longest = SLAB * layers;
         let slab =
             (depth * tiles / GROUPS_TO_FILL).clamp(longest / 16, longest).next_multiple_of(step.max(RUN));
-        let work = 2 * tiles * sums * slab.min(depth.next_multiple_of(step));
-        Self { depth: slab, layers, groups: tiles, work }
+        Self { depth: slab, layers, tiles, step, work_a_depth: 2 * tiles * sums }
     }
 
     /// Of a dispatch over this much of the depth.
     pub fn extent(self, depth: usize) -> Extent {
-        let slabs = depth.div_ceil(self.depth);
-        Extent { groups: slabs * self.groups, work: slabs * self.work }
+        let work = depth.next_multiple_of(self.step) * self.work_a_depth;
+        Extent { groups: depth.div_ceil(self.depth) * self.tiles, work }
     }
 }
 
@@ -91,7 +91,7 @@ impl<'a> Sum<'a> {
     ) -> Result<()> {
         let Commands { gpu, arithmetic, .. } = *self.commands;
         let with_room = gpu.scratch_limit() / (slabs.layers * self.len * arithmetic.kind().bytes());
-        let slabs_at_once = with_room.min(gpu.work_limit(arithmetic) / slabs.work).max(1);
+        let slabs_at_once = with_room.min(gpu.work_limit(arithmetic) / slabs.extent(slabs.depth).work).max(1);
         for depth in steps(0..depth, slabs_at_once * slabs.depth) {
             let mut count = depth.len().div_ceil(slabs.depth) * slabs.layers;
             let mut partials = self.commands.scratch(count * self.len)?;
