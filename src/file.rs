@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     fs, io,
     io::Write,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -16,7 +17,11 @@ use tempfile::NamedTempFile;
 
 use crate::{Error, Result, memory::check_room};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
+/// How the header's key for the checksum stands in the file, where it is a string within a string.
+const CHECKSUM_KEY: &[u8] = br#"\"crc32\":\""#;
+/// The checksum is that of the whole file, with these in place of its own digits.
+const BLANK_CHECKSUM: &str = "00000000";
 /// The entry of the safetensors metadata that holds the header.
 const KEY: &str = "wgpca";
 
@@ -30,6 +35,7 @@ struct Label {
 struct Labelled<H> {
     #[serde(flatten)]
     label: Label,
+    crc32: &'static str,
     #[serde(flatten)]
     header: H,
 }
@@ -43,9 +49,8 @@ pub(crate) fn vector(name: &'static str, values: impl IntoIterator<Item = f64>) 
 }
 
 pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor>) -> Result<Vec<u8>> {
-    let header =
-        serde_json::to_string(&Labelled { label: Label { kind: kind.into(), version: VERSION }, header })
-            .map_err(bad)?;
+    let label = Label { kind: kind.into(), version: VERSION };
+    let header = serde_json::to_string(&Labelled { label, crc32: BLANK_CHECKSUM, header }).map_err(bad)?;
     tensors
         .iter_mut()
         .flat_map(|tensor| &mut tensor.2)
@@ -55,7 +60,24 @@ pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor
     });
     let views: Vec<_> = views.collect::<Result<_, safetensors::SafeTensorError>>().map_err(bad)?;
     check_room(tensors.iter().map(|tensor| tensor.2.len()).sum())?;
-    safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(bad)
+    let mut bytes =
+        safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(bad)?;
+    let (place, digits) = checksum(&bytes)?;
+    bytes[place].copy_from_slice(digits.as_bytes());
+    Ok(bytes)
+}
+
+/// Where the file has its checksum, and what that should be.
+fn checksum(bytes: &[u8]) -> Result<(Range<usize>, String)> {
+    let field = bytes
+        .windows(CHECKSUM_KEY.len() + BLANK_CHECKSUM.len())
+        .position(|field| field.starts_with(CHECKSUM_KEY));
+    let start = field.ok_or_else(|| bad("it lacks its checksum"))? + CHECKSUM_KEY.len();
+    let (place, mut hasher) = (start..start + BLANK_CHECKSUM.len(), crc32fast::Hasher::new());
+    [&bytes[..start], BLANK_CHECKSUM.as_bytes(), &bytes[place.end..]]
+        .iter()
+        .for_each(|part| hasher.update(part));
+    Ok((place, format!("{:08x}", hasher.finalize())))
 }
 
 pub(crate) struct Tensors<'a> {
@@ -78,6 +100,10 @@ pub(crate) fn decode<'a, H: DeserializeOwned>(kind: &str, bytes: &'a [u8]) -> Re
         return Err(Error::NewerFile { found: version, known: VERSION });
     }
     require(version > 0, "its version is 0")?;
+    if version > 1 {
+        let (place, digits) = checksum(bytes)?;
+        require(bytes[place] == *digits.as_bytes(), "its checksum does not match its contents")?;
+    }
     require(found == kind, format_args!("it holds a {found}, not a {kind}"))?;
     let header = serde_json::from_str(json).map_err(bad)?;
     Ok((header, Tensors { metadata, data: &bytes[size_of::<u64>() + len..] }))

@@ -14,7 +14,8 @@ use crate::{
 
 tests![
     a_loaded_model_gives_the_same_bits,
-    files_of_version_1_open,
+    files_of_every_version_open,
+    every_flipped_bit_is_noticed,
     each_kind_of_damage_is_named,
     no_damage_causes_a_panic,
     a_failed_save_leaves_the_earlier_file
@@ -22,6 +23,8 @@ tests![
 
 const MODEL: &[u8] = include_bytes!("../fixtures/model-v1.safetensors");
 const STREAM: &[u8] = include_bytes!("../fixtures/stream-v1.safetensors");
+const MODEL_2: &[u8] = include_bytes!("../fixtures/model-v2.safetensors");
+const STREAM_2: &[u8] = include_bytes!("../fixtures/stream-v2.safetensors");
 
 fn a_loaded_model_gives_the_same_bits(machine: &Machine) {
     let x = single(&with_holes(&correlated(300, 6, 1).add_scalar(1e5), 0.05));
@@ -43,16 +46,33 @@ fn a_loaded_model_gives_the_same_bits(machine: &Machine) {
     );
 }
 
-/// Both hold the Wine data, standardized. The model keeps three components.
-fn files_of_version_1_open(_: &Machine) {
+/// All hold the Wine data, standardized. The models keep three components.
+fn files_of_every_version_open(_: &Machine) {
     let wine = Labelled::wine();
-    let (model, fresh) =
-        (Model::from_bytes(MODEL).unwrap(), Pca::new(3).fit_transform(&wine.values).unwrap());
-    assert_eq!(model.feature_names().unwrap(), wine.features);
-    assert_close(model.transform(&wine.values).unwrap().as_slice(), fresh.1.as_slice(), 1e-11);
-    for model in [model, Pca::new(3).stream_from_bytes(STREAM).unwrap().finish().unwrap()] {
-        assert_close(model.explained_variance_ratio(), [0.361988, 0.192075, 0.111236], 1e-6);
-        assert_close(model.spectrum().unwrap(), fresh.0.spectrum().unwrap(), 1e-12);
+    for (model, stream) in [(MODEL, STREAM), (MODEL_2, STREAM_2)] {
+        let (model, fresh) =
+            (Model::from_bytes(model).unwrap(), Pca::new(3).fit_transform(&wine.values).unwrap());
+        assert_eq!(model.feature_names().unwrap(), wine.features);
+        assert_close(model.transform(&wine.values).unwrap().as_slice(), fresh.1.as_slice(), 1e-11);
+        for model in [model, Pca::new(3).stream_from_bytes(stream).unwrap().finish().unwrap()] {
+            assert_close(model.explained_variance_ratio(), [0.361988, 0.192075, 0.111236], 1e-6);
+            assert_close(model.spectrum().unwrap(), fresh.0.spectrum().unwrap(), 1e-12);
+        }
+    }
+}
+
+fn every_flipped_bit_is_noticed(machine: &Machine) {
+    let (x, pca) = (single(&b()), machine.pca(1).feature_names(["\"crc32\":\"00000000", "b"]));
+    let mut stream = pca.stream(2).unwrap();
+    stream.push(&x).unwrap();
+    let opens = |file: &[u8]| Model::from_bytes(file).is_ok() || pca.stream_from_bytes(file).is_ok();
+    for mut file in [pca.fit(&x).unwrap().to_bytes().unwrap(), stream.to_bytes().unwrap()] {
+        assert!(opens(&file));
+        for bit in 0..8 * file.len() {
+            file[bit / 8] ^= 1 << (bit % 8);
+            assert!(!opens(&file), "bit {bit}");
+            file[bit / 8] ^= 1 << (bit % 8);
+        }
     }
 }
 
@@ -84,7 +104,8 @@ fn each_kind_of_damage_is_named(_: &Machine) {
         (b"alcohol,ash\n1,2\n".to_vec(), "not safetensors"),
         (safetensors::serialize(Vec::<(&str, TensorView)>::new(), None).unwrap(), "did not write"),
         (STREAM.to_vec(), "holds a stream"),
-        (with_header("\"version\":1", "\"version\":2,\"novelty\":[1]"), "version 2"),
+        (with_header("\"version\":1", "\"version\":3,\"novelty\":[1]"), "version 3"),
+        (with_header("\"version\":1", "\"version\":2"), "lacks its checksum"),
         (with_header("standardize", "robust"), "robust"),
         (with_header("\"alcohol\",", ""), "feature names"),
         (with_header(":178", ":2"), "disagree"),
