@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from ._fitted import Fitted
+from ._fitted import Fitted, ProcessLock
 from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, is_dask
 from ._options import Device, device_name
 from ._wgpca import Model
@@ -16,6 +16,9 @@ from ._wgpca import Model
 T = TypeVar("T")
 # Gives each row one result, or several, of the type that is asked for.
 RowJob = Callable[[Model, Matrix, Dtype], Array]
+
+
+_ADOPTION = ProcessLock()
 
 
 class Attribute(Generic[T]):
@@ -75,11 +78,19 @@ class FittedEstimator:
 
     def _adopt(self, fitted: Fitted) -> None:
         # These two are plain attributes, since a subclass's `validate_data` sets and deletes them.
-        self._fitted, self.n_features_in_ = fitted, fitted.n_features
+        self.n_features_in_ = fitted.n_features
         if fitted.options.feature_names is not None:
             self.feature_names_in_ = np.array(fitted.options.feature_names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+        self._fitted = fitted
+
+    def _adopt_unless_overtaken(self, fitted: Fitted) -> bool:
+        """False if another thread gave the estimator its first rows meanwhile, for these to join."""
+        with _ADOPTION.lock:
+            if self._fitted is None:
+                self._adopt(fitted)
+            return self._fitted is fitted
 
     def __copy__(self) -> Self:
         """Further rows must reach only one of the two."""

@@ -18,6 +18,17 @@ MOST_RESUMABLE_COLUMNS = 1_024
 FROZEN = {"components", "explained_variance", "mean", "scale"}
 
 
+class ProcessLock:
+    """One lock for each process, because a forked child may inherit a lock that is held."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    @property
+    def lock(self) -> threading.Lock:
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+
 class Fitted:
     """A stream is solved when its model is needed, so no batch waits for the eigensolver."""
 
@@ -38,7 +49,7 @@ class Fitted:
         self._stream: Stream | bytes | None = stream
         self._attributes: dict[str, Any] = {}
         self._variants: dict[tuple[bool, str, str], Model] = {}
-        self._locks: dict[int, threading.Lock] = {}
+        self._guard = ProcessLock()
 
     @classmethod
     def of(
@@ -52,15 +63,10 @@ class Fitted:
         return cls(options, columns, dtype, model, stream), scores
 
     @property
-    def _lock(self) -> threading.Lock:
-        """One for each process, because a forked child may inherit a lock that is held."""
-        return self._locks.setdefault(os.getpid(), threading.Lock())
-
-    @property
     def model(self) -> Model:
         model = self._model
         if model is None:
-            with self._lock:
+            with self._guard.lock:
                 model = self._model = self._model or self._open_stream().finish()
         return model
 
@@ -98,7 +104,7 @@ class Fitted:
         return self.wider(result_dtype(x))
 
     def push(self, options: Options, x: Matrix, weights: Array | None) -> None:
-        with self._lock:
+        with self._guard.lock:
             stream = self._stream_under(options)
             # A batch cannot be read again if float32 turns out too coarse.
             stream.push(x, weights, options.may_choose_f64)
@@ -106,13 +112,13 @@ class Fitted:
 
     def merge(self, options: Options, other: "Fitted") -> None:
         saved = other.saved_stream()
-        with self._lock:
+        with self._guard.lock:
             stream = self._stream_under(options)
             stream.merge(Stream(options, other.n_features, saved))
             self._grow(options, stream, other.dtype or FLOAT64)
 
     def saved_stream(self) -> bytes:
-        with self._lock:
+        with self._guard.lock:
             return self._stream if isinstance(self._stream, bytes) else self._open_stream().to_bytes()
 
     def _open_stream(self) -> Stream:

@@ -166,17 +166,16 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         The components are found when they are next needed. A rejected batch changes nothing.
         """
         x = as_rows(X, fewest_rows=0)
-        if self._fitted is not None:
-            self._check_columns(X, x)
         options, fitted = self._to_grow(x.shape[1], feature_names(X), result_dtype(x))
+        if fitted is self._fitted:
+            self._check_columns(X, x)
         if is_dask(x):
             from . import _dask
 
             fitted.merge(options, _dask.reduce(options, x, sample_weight, options.may_choose_f64))
         else:
             fitted.push(options, x, as_weights(sample_weight, x, allow_all_zero=True))
-        self._adopt(fitted)
-        return self
+        return self if self._adopt_unless_overtaken(fitted) else self.partial_fit(X, y, sample_weight)
 
     def merge(self, other: "PCA") -> "PCA":
         """Adds the rows that `other` has had, as if they had come through `partial_fit`."""
@@ -190,8 +189,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
                 "The two were fitted on columns with different names, or in another order."
             )
         fitted.merge(options, theirs)
-        self._adopt(fitted)
-        return self
+        return self if self._adopt_unless_overtaken(fitted) else self.merge(other)
 
     def _to_grow(
         self, columns: int, names: tuple[str, ...] | None, dtype: Dtype
