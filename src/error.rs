@@ -55,10 +55,16 @@ pub enum Error {
     )]
     TooLarge { order: usize },
 
+    #[error(
+        "some columns have so much more spread than others that products with data of this size cannot \
+         resolve all the wanted components; standardize the columns, or keep fewer components"
+    )]
+    MixedUnits,
+
     #[error("not enough memory: the next step needs {} MB more", bytes.div_ceil(1_000_000))]
     OutOfMemory { bytes: usize },
 
-    #[error("column {column} (counting from 0) has no observed value")]
+    #[error("column {column} (counting from 0) has no observed value, so every row is dropped")]
     NothingObserved { column: usize },
 
     #[error("the weight of row {row} (counting from 0) is {weight}, but must lie between 0 and 1e18")]

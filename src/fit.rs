@@ -24,7 +24,7 @@ pub(crate) fn fit<'a>(
     };
     // The first plan refuses a bad job before any data is read. Dropped rows may change it.
     planned(&data)?;
-    check_observed(&data.settle_holes(options.missing)?)?;
+    check_observed(data.settle_holes(options.missing)?)?;
     let plan = planned(&data)?;
     data.monitor = Monitor::new(options.progress.as_ref(), data.shape(), plan.work.passes);
 
@@ -34,7 +34,7 @@ pub(crate) fn fit<'a>(
     }
     let model = iterate(model, |options, before| {
         job.release();
-        job.data.fill_from(before);
+        before.map_or(Ok(()), |before| job.data.fill_from(before))?;
         let model;
         (model, job) = fit_once(options, job.data.clone(), plan)?;
         Ok(model)

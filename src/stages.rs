@@ -85,7 +85,7 @@ impl Pca {
             // What fills the holes depends on the components.
             data = crate::fit::fit(options, data, false)?.1.data;
         } else {
-            check_observed(&data.settle_holes(options.missing)?)?;
+            check_observed(data.settle_holes(options.missing)?)?;
             plan::check_sample(data.sample())?;
             data.monitor = Monitor::new(options.progress.as_ref(), data.shape(), work.passes);
         }

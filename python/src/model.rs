@@ -9,7 +9,7 @@ use pyo3::{
     prelude::*,
     types::{PyBytes, PyDict, PyType},
 };
-use wgpca::{AnyInput, Backend, Keep, nalgebra::DMatrix};
+use wgpca::{AnyInput, Backend, Keep, Missing, nalgebra::DMatrix};
 
 use crate::{
     input::{Matrix, Weights},
@@ -31,7 +31,13 @@ impl Model {
         job: impl FnOnce(&wgpca::Model) -> wgpca::Result<R> + Send,
     ) -> PyResult<R> {
         let (model, interrupt) = (&self.0, Interrupt::default());
-        let cost = Cost::of_product(rows, model.n_features(), model.n_components());
+        // Each row with holes has a least-squares problem of its own.
+        let solves = matches!(model.missing(), Missing::Mean | Missing::Em);
+        let cost = Cost::of_product(rows, model.n_features(), model.n_components()).times(if solves {
+            8.0 + model.n_components() as f64
+        } else {
+            1.0
+        });
         // Other threads share the model, and Ctrl-C must not stop their calls.
         let own = cost.is_long().then(|| model.clone().with_progress(interrupt.callback()));
         interrupt.run(py, cost, || job(own.as_ref().unwrap_or(model)))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -68,6 +69,21 @@ def test_threads_can_feed_one_estimator(x):
     assert_same_fit(pca, PCA(3).fit(x))
 
 
+def test_threads_that_start_a_fresh_estimator_together_lose_no_batch(x):
+    for _ in range(50):
+        pca, start = PCA(2), threading.Barrier(8)
+
+        def feed(batch, pca=pca, start=start):
+            part = PCA(2).fit(batch) if len(batch) < 75 else None
+            start.wait()
+            pca.merge(part) if part else pca.partial_fit(batch)
+
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(feed, np.array_split(x[:596], 8)))
+        assert pca.n_samples_ == 596
+    assert_same_fit(pca, PCA(2).fit(x[:596]))
+
+
 def test_the_thread_count_does_not_change_the_bits():
     x, scores = np.random.default_rng(0).random((50_000, 50), "f4"), []
     for count in (1, 2, 8):
@@ -116,6 +132,28 @@ def test_ctrl_c_stops_a_long_fit_and_other_threads_run_meanwhile():
             else:
                 raise AssertionError("the fit was not stopped")
         assert pca.partial_fit(x).n_samples_ == 2 * len(x)
+    """
+    run(script)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_signals_stop_a_transform_of_rows_with_holes():
+    script = """
+        rng = np.random.default_rng(0)
+        rows = rng.standard_normal((10_000, 400))
+        pca, ticks = PCA(missing="mean").fit(rows[:1_000]), iter(range(10))
+        rows[rng.random(rows.shape) < 0.3] = np.nan
+        # Signals that wait for the end of a call run the handler once, not ten times.
+        signal.signal(signal.SIGALRM, lambda *_: next(ticks))
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        try:
+            pca.transform(rows)
+        except StopIteration:
+            pass
+        else:
+            raise AssertionError("it ran to its end")
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
     """
     run(script)
 

@@ -7,11 +7,12 @@ use nalgebra::{DMatrix, DVector};
 
 use super::Holes;
 use crate::{
-    Model,
+    Model, Result,
     backend::cpu::simd::vectorized,
     data::{Cells, Stored, with_matrix},
     features::Feature,
-    parallel::tree_reduce,
+    parallel::try_tree_reduce,
+    progress::Monitor,
 };
 
 /// Picks the shortest scores where the observed cells leave them open.
@@ -59,22 +60,27 @@ impl<'a> IncompleteRows<'a> {
         &self,
         cells: Cells<'_>,
         holes: &Holes,
+        monitor: &Monitor,
         conclude: impl Fn(usize, DVector<f64>) -> I + Sync,
-    ) -> Vec<f64> {
+    ) -> Result<Vec<f64>> {
         let rows: Vec<usize> = holes.rows().collect();
-        let of_row = |&row: &usize| conclude(row, self.scores(cells, row, holes.in_row(row)));
-        tree_reduce(
+        let join = |mut values: Vec<f64>, &row: &usize| {
+            monitor.check()?;
+            values.extend(conclude(row, self.scores(cells, row, holes.in_row(row))));
+            Ok(values)
+        };
+        try_tree_reduce(
             0..rows.len(),
             (PRODUCTS_A_TASK / self.components.len().max(1)).clamp(1, 512),
             true,
-            &|some| Vec::from_iter(rows[some].iter().flat_map(of_row)),
+            &|some| rows[some].iter().try_fold(Vec::new(), join),
             &Vec::extend,
         )
     }
 
     /// A value for each hole, in the original units.
-    pub fn fills(&self, cells: Cells<'_>, holes: &Holes) -> Vec<f64> {
-        self.map(cells, holes, |row, scores| {
+    pub fn fills(&self, cells: Cells<'_>, holes: &Holes, monitor: &Monitor) -> Result<Vec<f64>> {
+        self.map(cells, holes, monitor, |row, scores| {
             holes.in_row(row).iter().map(move |&j| {
                 self.features[j].mean.anchor + self.features[j].scale * self.components.column(j).dot(&scores)
             })

@@ -9,7 +9,7 @@ pub(crate) use holes::Holes;
 pub(crate) use incomplete_rows::IncompleteRows;
 
 use crate::{
-    Error, Keep, Missing, Model, Result,
+    Error, Keep, Missing, Model, Result, Scaling,
     backend::{Engine, cpu::Cpu},
     data::{Arithmetic, Cells, Source, Table, weight_of},
     dataset::Dataset,
@@ -33,10 +33,10 @@ pub struct Convergence {
 
 impl Dataset<'_> {
     /// Gives incomplete rows no weight, or fills their holes with the means of what was observed.
-    /// Returns the columns in which nothing was, whose holes get 0.
-    pub fn settle_holes(&mut self, missing: Missing) -> Result<Vec<usize>> {
+    /// A column in which nothing was gets 0, and so is constant. If it costs every row its weight, it is returned.
+    pub fn settle_holes(&mut self, missing: Missing) -> Result<Option<usize>> {
         let Some(mut holes) = self.find_holes(missing)? else {
-            return self.check_weightless_rows().map(|()| Vec::new());
+            return self.check_weightless_rows().map(|()| None);
         };
         let Source::Host(cells) = self.source() else { unreachable!("holes are found on the host") };
         let (mut fills, unobserved) = observed_values(cells, self.weights.as_deref());
@@ -50,7 +50,7 @@ impl Dataset<'_> {
             holes.fill_columns(&fills);
         }
         self.holes = Some(Arc::new(holes));
-        Ok(unobserved)
+        Ok(unobserved.filter(|_| missing == Missing::Drop))
     }
 
     /// Some routes never read a row of weight 0, and all must refuse the same data.
@@ -67,24 +67,23 @@ impl Dataset<'_> {
     }
 
     /// Fills the holes with what `model` expects of them, given the rest of their rows.
-    pub fn fill_from(&mut self, model: &Model) {
-        let Some(mut holes) = self.holes.take() else { return };
+    pub fn fill_from(&mut self, model: &Model) -> Result<()> {
+        let Some(mut holes) = self.holes.take() else { return Ok(()) };
         if let Source::Host(cells) = self.source() {
-            Arc::make_mut(&mut holes).fills = IncompleteRows::expecting(model).fills(cells, &holes);
+            Arc::make_mut(&mut holes).fills =
+                IncompleteRows::expecting(model).fills(cells, &holes, &self.monitor)?;
         }
         self.holes = Some(holes);
+        Ok(())
     }
 }
 
-/// Each column's first observed value, and the columns that have none.
-fn observed_values(cells: Cells<'_>, weights: Option<&[f64]>) -> (Vec<f64>, Vec<usize>) {
+/// Each column's first observed value, and the first column that has none.
+fn observed_values(cells: Cells<'_>, weights: Option<&[f64]>) -> (Vec<f64>, Option<usize>) {
     let counted = (0..cells.shape().rows).filter(|&row| weight_of(weights, row) > 0.0);
     let first = |column| counted.clone().map(|row| cells.get(row, column)).find(|value| !value.is_nan());
     let firsts: Vec<Option<f64>> = (0..cells.shape().columns).map(first).collect();
-    (
-        firsts.iter().map(|first| first.unwrap_or(0.0)).collect(),
-        (0..firsts.len()).filter(|&column| firsts[column].is_none()).collect(),
-    )
+    (firsts.iter().map(|first| first.unwrap_or(0.0)).collect(), firsts.iter().position(Option::is_none))
 }
 
 /// The holes, filled with `fills`, pull each mean toward its fill by their share of the weight.
@@ -108,25 +107,43 @@ fn move_to_observed_means(
     Ok(())
 }
 
-pub(crate) fn check_observed(unobserved: &[usize]) -> Result<()> {
-    unobserved.first().map_or(Ok(()), |&column| Err(Error::NothingObserved { column }))
+pub(crate) fn check_observed(unobserved: Option<usize>) -> Result<()> {
+    unobserved.map_or(Ok(()), |column| Err(Error::NothingObserved { column }))
+}
+
+/// Goes on from a `model` of data whose holes hold their columns' means. `refit` fits again with the
+/// holes filled from a model, or with those means if it is given none.
+///
+/// The holes are filled in standardized units, whatever the scaling. Otherwise the largest column
+/// would have a component to itself, and the other cells of a row would say too little of its hole.
+pub(crate) fn iterate<E: From<Error>>(
+    model: Model,
+    mut refit: impl FnMut(&Options, Option<&Model>) -> Result<Model, E>,
+) -> Result<Model, E> {
+    let options = model.options.clone();
+    if options.keep == Keep::All {
+        return Err(Error::EmWithAllComponents.into());
+    }
+    if options.scaling == Scaling::Standardize {
+        return settle(model, refit).map(|(model, convergence)| model.with_convergence(convergence));
+    }
+    let standardized = refit(&Options { scaling: Scaling::Standardize, ..options.clone() }, None)?;
+    let (filler, convergence) = settle(standardized, &mut refit)?;
+    Ok(refit(&options, Some(&filler))?.with_convergence(convergence))
 }
 
 /// Refits, with the holes filled from the model before, until the model stands still.
-pub(crate) fn iterate<E: From<Error>>(
+fn settle<E: From<Error>>(
     mut model: Model,
-    mut refit: impl FnMut(&Options, &Model) -> Result<Model, E>,
-) -> Result<Model, E> {
+    mut refit: impl FnMut(&Options, Option<&Model>) -> Result<Model, E>,
+) -> Result<(Model, Convergence), E> {
     let keep = model.options.keep;
-    if keep == Keep::All {
-        return Err(Error::EmWithAllComponents.into());
-    }
     let mut options =
         Options { whole_spectrum: model.options.whole_spectrum || keep.is_rule(), ..model.options.clone() };
     let mut convergence = Convergence { iterations: 0, converged: false };
     while !convergence.converged && convergence.iterations < MOST_ITERATIONS {
         options.keep = Keep::Count(model.n_components());
-        let next = refit(&options, &model)?;
+        let next = refit(&options, Some(&model))?;
         convergence = Convergence {
             iterations: convergence.iterations + 1,
             converged: change(&model, &next) <= TOLERANCE,
@@ -141,7 +158,7 @@ pub(crate) fn iterate<E: From<Error>>(
             (model, convergence.converged) = (fewer, false);
         }
     }
-    Ok(model.with_convergence(convergence))
+    Ok((model, convergence))
 }
 
 /// The largest relative change in a mean, in a scale, or in the covariance that the components explain.

@@ -163,13 +163,14 @@ impl Model {
         let (keep, most) = (options.keep, self.n_components());
         keep.check(most)?;
         plan::check_fit(features.len(), *sample, &options)?;
-        let needs_more = matches!(keep, Keep::Variance(fraction) if variances.iter().sum::<f64>() <= fraction * self.total_variance());
+        let (monitor, accuracy) = (&Monitor::without_data(options.progress.as_ref()), self.fitted.arithmetic);
+        let chooser =
+            Chooser { keep, features, sample: *sample, scaling: options.scaling, accuracy, monitor };
+        let needs_more = matches!(keep, Keep::Variance(fraction) if variances.iter().sum::<f64>() <= chooser.variance_to_pass(fraction));
         if (keep.is_rule() || needs_more) && self.spectrum().is_none() {
             return Err(Error::NoSpectrum(""));
         }
-        let monitor = &Monitor::without_data(options.progress.as_ref());
-        let count = Chooser { keep, features, sample: *sample, scaling: options.scaling, monitor }
-            .count(variances)?;
+        let count = chooser.count(variances)?;
         Keep::Count(count).check(most)?;
         check_room((count + most) * features.len())?;
         let (components, first_faint) = (

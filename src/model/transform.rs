@@ -116,12 +116,12 @@ impl Model {
             (Some(holes), Source::Host(cells)) if missing != Missing::Drop => {
                 check_room(3 * holes.rows().count() * self.n_components())?;
                 let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
-                IncompleteRows::projecting(self).map(cells, holes, |_, scores| {
+                IncompleteRows::projecting(self).map(cells, holes, &job.data.monitor, |_, scores| {
                     factors
                         .iter()
                         .enumerate()
                         .map(move |(c, factor)| scores.get(c).map_or(0.0, |score| score * factor))
-                })
+                })?
             }
             _ => Vec::new(),
         };

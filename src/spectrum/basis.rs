@@ -51,9 +51,15 @@ fn add_product(
     })
 }
 
+/// By Gram–Schmidt in order. A column that brings no new direction becomes a random one.
+pub(crate) fn orthonormal_columns(mut matrix: Mat<f64>) -> Result<Mat<f64>> {
+    orthonormalize(Mat::zeros(matrix.nrows(), 0).as_ref(), matrix.as_mut(), &mut Rng::with_seed(0))?;
+    Ok(matrix)
+}
+
 /// Makes the columns of `block` orthonormal, and orthogonal to `basis`, by Gram–Schmidt in order.
 /// A column that brings no new direction becomes a random one.
-pub(crate) fn orthonormalize(
+pub(super) fn orthonormalize(
     basis: MatRef<'_, f64>,
     mut block: MatMut<'_, f64>,
     rng: &mut Rng,

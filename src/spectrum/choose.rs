@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, PI};
 use statrs::function::gamma::ln_gamma;
 
 use super::{Goal, parallel_analysis};
-use crate::{Keep, Result, Scaling, dataset::Sample, features::Feature, progress::Monitor};
+use crate::{Keep, Result, Scaling, data::Arithmetic, dataset::Sample, features::Feature, progress::Monitor};
 
 /// A [`Keep`], with what it needs to know of the data.
 #[derive(Clone, Copy)]
@@ -14,6 +14,8 @@ pub(crate) struct Chooser<'a> {
     pub features: &'a [Feature],
     pub sample: Sample,
     pub scaling: Scaling,
+    /// Which column of the accuracy contract the variances keep to.
+    pub accuracy: Arithmetic,
     pub monitor: &'a Monitor,
 }
 
@@ -32,6 +34,13 @@ impl Chooser<'_> {
         self.features.iter().map(|feature| feature.variance).sum()
     }
 
+    /// What the kept variances must add up to more than. Rounding must not lift a sum that equals
+    /// the `fraction` above it.
+    pub fn variance_to_pass(&self, fraction: f64) -> f64 {
+        let rounding: f64 = if self.accuracy == Arithmetic::F32 { 1e-6 } else { 1e-12 };
+        (fraction + rounding.min((1.0 - fraction) / 2.0)) * self.total_variance()
+    }
+
     /// The variances of the columns that are not constant.
     pub(super) fn column_variances(&self) -> Vec<f64> {
         self.features.iter().map(|feature| feature.variance).filter(|&variance| variance > 0.0).collect()
@@ -45,7 +54,7 @@ impl Chooser<'_> {
             Keep::Count(count) => count,
             Keep::All => self.size(),
             Keep::Variance(fraction) => {
-                Goal::Sum(fraction * self.total_variance()).count_in(variances).unwrap_or(above(0.0))
+                Goal::Sum(self.variance_to_pass(fraction)).count_in(variances).unwrap_or(above(0.0))
             }
             Keep::Mle => most_likely_count(variances, self.sample.weight),
             // Rounding must not lift a variance that equals the average above it.

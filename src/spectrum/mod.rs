@@ -10,7 +10,7 @@ mod rounding;
 pub mod stopwatch;
 
 use basis::symmetric_product;
-pub(crate) use basis::{orthonormalize, product};
+pub(crate) use basis::{orthonormal_columns, product};
 pub(crate) use choose::Chooser;
 use faer::{Mat, MatMut, MatRef};
 use krylov::{Krylov, Tolerance};
@@ -157,7 +157,7 @@ impl Posed<'_> {
         match self.problem.chooser.keep {
             Keep::Count(count) => Goal::Count(count),
             Keep::Variance(fraction) => {
-                Goal::Sum(fraction * self.problem.chooser.total_variance() / self.unit)
+                Goal::Sum(self.problem.chooser.variance_to_pass(fraction) / self.unit)
             }
             _ => Goal::Count(self.order.len()),
         }

@@ -99,7 +99,7 @@ impl Pca {
         };
         match pass(&self.options, None)? {
             (model, true) if self.options.missing == Missing::Em => {
-                iterate(model, |options, before| Ok(pass(options, Some(before))?.0))
+                iterate(model, |options, before| Ok(pass(options, before)?.0))
             }
             (model, _) => Ok(model),
         }

@@ -10,7 +10,7 @@ use faer::Mat;
 
 use super::reduce::LARGEST_VALUE;
 use crate::{
-    Error, Result,
+    Result,
     data::Arithmetic,
     memory::check_room,
     moments::{Column, Mean, Moments, Summary},
@@ -90,10 +90,13 @@ impl Partial {
         for (slot, &(column, fill)) in self.fills.iter().enumerate() {
             let Summary { weight, columns } = &self.moments.summary;
             let observed = self.observed_weight(slot);
-            if observed == 0.0 {
-                return Err(Error::NothingObserved { column });
+            // A column of holes alone stays constant.
+            if observed > 0.0 {
+                settled.refill(
+                    slot,
+                    fill + columns[column].mean.minus(Mean::new(fill, 0.0)) * weight / observed,
+                );
             }
-            settled.refill(slot, fill + columns[column].mean.minus(Mean::new(fill, 0.0)) * weight / observed);
         }
         settled.moments.summary.columns.truncate(width);
         settled.moments.comoments.truncate(width, width);

@@ -37,7 +37,7 @@ impl Reducer<'_> {
         data.monitor = Monitor::new(self.options.progress.as_ref(), data.shape(), 1);
         let kind = data.source().kind();
         match (data.holes.clone(), self.filler) {
-            (Some(_), Some(model)) => data.fill_from(model),
+            (Some(_), Some(model)) => data.fill_from(model)?,
             (Some(holes), None) if self.options.missing != Missing::Drop => {
                 return self.with_companions(&data, &holes);
             }

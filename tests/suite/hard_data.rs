@@ -1,7 +1,7 @@
 //! The data that the contract names because naive arithmetic fails on it.
 
 use nalgebra::DMatrix;
-use wgpca::{Keep, Precision, Scaling};
+use wgpca::{Keep, Precision, Route, Scaling, Weighted};
 
 use crate::{
     Machine,
@@ -22,6 +22,8 @@ tests![
     single_precision_reports_what_it_cannot_resolve,
     rounding_cannot_swap_a_component_out,
     mixed_units_keep_their_small_components,
+    wide_data_in_mixed_units_f64,
+    a_tie_with_the_fraction_keeps_one_more,
     timestamps_are_not_constant_f64,
     doubles_are_centred_before_single_precision_rounds_them,
 ];
@@ -167,5 +169,71 @@ fn doubles_are_centred_before_single_precision_rounds_them(machine: &Machine) {
         let expected = Machine::cpu().pca(3).fit_transform(&near).unwrap().1;
         assert_close(scores.as_slice(), expected.as_slice(), 1e-3);
         assert_close(model.transform(&far).unwrap().as_slice(), scores.as_slice(), 1e-5);
+    }
+}
+
+/// A stream goes by the covariance, which keeps each column's scale apart.
+fn wide_data_in_mixed_units_f64(machine: &Machine) {
+    let one_large = |j| if j == 7 { 1e11 } else { 10.0 };
+    let three_scales = |j| [1e30, 1e15, 1e15, 1e15].get(j).copied().unwrap_or(1.0);
+    let graded = |j| 10f64.powf(12.0 - j as f64 / 2.0).max(1e-3);
+    let spreads: [&dyn Fn(usize) -> f64; 3] = [&one_large, &three_scales, &graded];
+    let weights: Vec<f64> = (0..40).map(|row| f64::from(1 + row % 3)).collect();
+    for (spread, scaling) in spreads.into_iter().zip([Scaling::Center, Scaling::None, Scaling::Center]) {
+        let x = noise(40, 200, 21).map_with_location(|_, j, value| value * spread(j));
+        let weighted = Weighted::new(&x, &weights).unwrap();
+        for pca in [Keep::Count(6), Keep::All].map(|keep| machine.pca(keep).scaling(scaling)) {
+            let (model, expected) =
+                (pca.fit(&weighted).unwrap(), pca.fit_batches(200, |stream| stream.push(&weighted)).unwrap());
+            assert_eq!((model.route(), model.rank()), (Route::Gram, expected.rank()));
+            approx::assert_relative_eq!(
+                model.explained_variance(),
+                expected.explained_variance(),
+                max_relative = 1e-6
+            );
+            approx::assert_relative_eq!(
+                model.noise_variance(),
+                expected.noise_variance(),
+                max_relative = 1e-6
+            );
+            // The scores show an error in a large column's weight, however small that is.
+            let [found, expected] =
+                [&model, &expected].map(|model| model.clone().with_whiten(true).transform(&x).unwrap());
+            let resolved = if spread(0) > 1e20 { 1 } else { 6 };
+            assert_close(
+                found.columns(0, resolved).into_owned().as_slice(),
+                expected.columns(0, resolved).into_owned().as_slice(),
+                1e-4,
+            );
+        }
+        check(machine, &x, 6, scaling);
+    }
+    let x = single(&noise(40, 200, 22).map_with_location(|_, j, value| value * one_large(j)));
+    let [found, expected] =
+        [machine.centred(3).fit(&x), machine.centred(3).fit_batches(200, |stream| stream.push(&x))]
+            .map(Result::unwrap);
+    approx::assert_relative_eq!(
+        found.explained_variance(),
+        expected.explained_variance(),
+        max_relative = 1e-6
+    );
+}
+
+fn a_tie_with_the_fraction_keeps_one_more(machine: &Machine) {
+    for (columns, unit) in (2..12).zip([1.0, 0.1, 3.0, 7e3].into_iter().cycle()) {
+        let x =
+            DMatrix::from_fn(
+                2 * columns,
+                columns,
+                |i, j| if i / 2 == j { [unit, -unit][i % 2] } else { 0.0_f32 },
+            );
+        let all = machine.centred(Keep::All).precision(Precision::Single).fit(&x).unwrap();
+        for (tied, scaling) in (1..columns).zip([Scaling::Center, Scaling::Standardize].into_iter().cycle()) {
+            let keep = Keep::Variance(tied as f64 / columns as f64);
+            let in_f64 = Machine::cpu().pca(keep).scaling(scaling).fit(&x.map(f64::from));
+            for model in [machine.pca(keep).scaling(scaling).fit(&x), in_f64, all.truncate(keep)] {
+                assert_eq!(model.unwrap().n_components(), tied + 1, "{tied} of {columns}");
+            }
+        }
     }
 }

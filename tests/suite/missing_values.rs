@@ -17,6 +17,7 @@ tests![
     incomplete_rows_get_least_squares_scores,
     em_recovers_low_rank_data,
     em_settles_a_fraction,
+    em_in_mixed_units_keeps_its_variances,
     poorly_determined_rows_stay_sane,
     nothing_to_go_on
 ];
@@ -130,6 +131,28 @@ fn em_settles_a_fraction(machine: &Machine) {
     assert!(matches!(machine.pca(Keep::All).missing(Missing::Em).fit(&x), Err(Error::EmWithAllComponents)));
 }
 
+/// Two areas hold nearly all of the centred variance. Fills in their own units made PC2 five times too large.
+fn em_in_mixed_units_keeps_its_variances(machine: &Machine) {
+    let complete = crate::datasets::Labelled::breast_cancer().single();
+    let (pca, seeds) = (
+        machine.centred(2).missing(Missing::Em),
+        if machine.backend == wgpca::Backend::Cpu { 20 } else { 1 },
+    );
+    let expected = pca.fit(&complete).unwrap();
+    for (share, allowed) in [(0.02, 0.15), (0.2, 0.3)] {
+        for mut rng in (0..seeds).map(fastrand::Rng::with_seed) {
+            let x = complete.map(|value| if rng.f64() < share { f32::NAN } else { value });
+            let model = pca.fit(&x).unwrap();
+            approx::assert_relative_eq!(
+                model.explained_variance(),
+                expected.explained_variance(),
+                max_relative = allowed
+            );
+            assert_same(&pca.fit_batches(30, |stream| stream.push(&x)).unwrap(), &model, 1e-3);
+        }
+    }
+}
+
 /// Ten cells barely determine ten scores, and least squares would fill in a magnesium of 46,528.
 fn poorly_determined_rows_stay_sane(machine: &Machine) {
     let x = crate::datasets::Labelled::wine().single();
@@ -148,11 +171,19 @@ fn nothing_to_go_on(machine: &Machine) {
         flat(machine.pca(1).fit(&x).unwrap().components())
     );
     x.column_mut(1).fill(f32::NAN);
-    for missing in [Missing::Drop, Missing::Mean, Missing::Em] {
-        assert_eq!(
-            machine.pca(1).missing(missing).fit(&x).unwrap_err(),
-            Error::NothingObserved { column: 1 }
-        );
+    assert_eq!(
+        machine.pca(1).missing(Missing::Drop).fit(&x).unwrap_err(),
+        Error::NothingObserved { column: 1 }
+    );
+    let constant = x.map(|value| if value.is_nan() { 0.0 } else { value });
+    let (expected, expected_scores) = machine.pca(1).fit_transform(&constant).unwrap();
+    for pca in [Missing::Mean, Missing::Em].map(|missing| machine.pca(1).missing(missing)) {
+        let (model, scores) = pca.fit_transform(&x).unwrap();
+        assert_same(&model, &expected, 1e-5);
+        assert_close(flat(&scores), flat(&expected_scores), 1e-4);
+        let in_halves =
+            |stream: &mut wgpca::Stream| [0, 5].iter().try_for_each(|&row| stream.push(&x.rows(row, 5)));
+        assert_same(&pca.fit_batches(3, in_halves).unwrap(), &expected, 1e-5);
     }
     x[(4, 2)] = f32::INFINITY;
     assert!(matches!(

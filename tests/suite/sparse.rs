@@ -11,6 +11,7 @@ use crate::{
 };
 
 tests![
+    mixed_units_keep_their_small_components,
     every_route,
     every_route_f64,
     weights_on_every_route,
@@ -182,4 +183,33 @@ fn what_sparse_data_cannot_do(machine: &Machine) {
     let empty = Sparse::<f32>::csr(20_000, 20_000, &starts, &[], &[]).unwrap();
     assert_eq!(machine.pca(Keep::All).fit(&empty).unwrap_err(), Error::TooLarge { order: 20_000 });
     assert_eq!(machine.pca(2).scaling(Scaling::Center).fit(&empty).unwrap().explained_variance(), [0.0; 2]);
+}
+
+/// Each is large enough for the matrix-free route, whose products lose the small columns.
+fn mixed_units_keep_their_small_components(machine: &Machine) {
+    for (rows, columns) in [(3_000, 900), (900, 3_000), (17_000, 17_000)] {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let starts: Vec<usize> = (0..=rows).map(|row| 3 * row).collect();
+        let indices: Vec<usize> =
+            (0..rows).flat_map(|_| [0, 1 + rng.usize(..3), 4 + rng.usize(..columns - 4)]).collect();
+        let small = (0..3 * rows).map(|at| (rng.f64() - 0.5) * [0.0, 10.0 * indices[at] as f64, 1.0][at % 3]);
+        let small: Vec<f64> = small.collect();
+        let fit = |spread: f64| {
+            let value =
+                |(at, &value): (usize, &f64)| if at % 3 == 0 { spread * (at as f64).sin() } else { value };
+            let values: Vec<f64> = small.iter().enumerate().map(value).collect();
+            machine.centred(3).fit(&Sparse::csr(rows, columns, &starts, &indices, &values).unwrap())
+        };
+        // So large a column takes its own direction out of the others, whatever its exact size.
+        let expected = fit(1e4).unwrap();
+        assert_eq!(expected.route(), Route::MatrixFree);
+        match fit(1e11) {
+            Ok(model) => approx::assert_relative_eq!(
+                model.explained_variance()[1..],
+                expected.explained_variance()[1..],
+                max_relative = 1e-5
+            ),
+            Err(error) => assert_eq!((error, rows), (Error::MixedUnits, 17_000)),
+        }
+    }
 }

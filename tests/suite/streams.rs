@@ -163,7 +163,11 @@ fn holes_get_the_final_mean_f64(machine: &Machine) {
 
     let mut stream = machine.pca(1).missing(Missing::Mean).stream(5).unwrap();
     stream.push(&x.rows(0, 100)).unwrap();
-    assert_eq!(stream.finish().unwrap_err(), Error::NothingObserved { column: 2 });
+    assert_same(
+        &stream.finish().unwrap(),
+        &machine.pca(1).missing(Missing::Mean).fit(&x.rows(0, 100)).unwrap(),
+        1e-11,
+    );
     assert!(matches!(machine.pca(1).stream(5).unwrap().merge(&mut stream), Err(Error::Unsupported(_))));
 }
 

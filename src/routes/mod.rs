@@ -1,10 +1,12 @@
 //! The three ways from data to components.
 
+mod mixed_units;
+
 use faer::{Mat, MatRef};
-use fastrand::Rng;
+use mixed_units::may_have_lost_variance;
 
 use crate::{
-    Error, Precision, Result, Route, Scaling,
+    Error, Keep, Precision, Result, Route, Scaling,
     backend::{Engine, gpu::Gpu},
     data::{Arithmetic, Shape, total_weight, weight_of},
     dataset::Sample,
@@ -14,7 +16,7 @@ use crate::{
     options::Options,
     plan::{self, Plan},
     progress::Monitor,
-    spectrum::{Chooser, Problem, Spectrum, fix_signs, orthonormalize},
+    spectrum::{Chooser, Problem, Spectrum, fix_signs, orthonormal_columns},
     standardizer::{Standardizer, power_of_two, reciprocal},
 };
 
@@ -66,20 +68,26 @@ impl Rows<'_> {
         weight_of(self.weights, row)
     }
 
-    /// Zᵀ turns the eigenvectors of Z·Zᵀ into the components.
-    fn to_components(&self, spectrum: &mut Spectrum, standardizers: &[Standardizer]) -> Result<()> {
-        let (Shape { rows, columns }, count) = (self.shape, spectrum.vectors.ncols());
-        let total = self.weights.map_or(rows as f64, total_weight);
+    /// Zᵀ·vectors, with each row of Z times the root of its share of the weight.
+    fn to_features(&self, vectors: MatRef<'_, f64>, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
+        let total = self.weights.map_or(self.shape.rows as f64, total_weight);
         let root = |row| (self.weight(row) / total).sqrt();
-        let weighted = mat_from_fn(rows, spectrum.rank, |i, j| spectrum.vectors[(i, j)] * root(i))?;
-        let components = &mut spectrum.vectors;
-        *components = match spectrum.rank {
-            0 => Mat::new(),
-            _ => self.engine.project_transposed(standardizers, weighted.as_ref())?,
-        };
-        reserve(components, columns, count)?;
+        let weighted = mat_from_fn(vectors.nrows(), vectors.ncols(), |i, j| vectors[(i, j)] * root(i))?;
+        match vectors.ncols() {
+            0 => Ok(Mat::new()),
+            _ => self.engine.project_transposed(standardizers, weighted.as_ref()),
+        }
+    }
+
+    /// Zᵀ turns the eigenvectors of Z·Zᵀ into the components.
+    fn to_components(&self, spectrum: &mut Spectrum, features: &[Feature]) -> Result<()> {
+        let (columns, count) = (self.shape.columns, spectrum.vectors.ncols());
+        let mut components =
+            self.to_features(spectrum.vectors.get(.., ..spectrum.rank), &in_common_unit(features).0)?;
+        reserve(&mut components, columns, count)?;
         components.resize_with(columns, count, |_, _| 0.0);
-        orthonormalize(Mat::zeros(columns, 0).as_ref(), components.as_mut(), &mut Rng::with_seed(0))
+        spectrum.vectors = orthonormal_columns(components)?;
+        Ok(())
     }
 }
 
@@ -94,7 +102,10 @@ impl Fit<'_> {
             Route::Gram => self.by_gram(rows),
             Route::MatrixFree => match (self.matrix_free(plan, rows), plan::square_route(rows.shape)) {
                 // A flat spectrum converges slowly, and by now the square matrix costs less.
-                (Err(Error::NoConvergence), Ok(route)) => self.solve(Plan { route, ..plan }, rows),
+                // Only that matrix resolves small columns beside far larger ones.
+                (Err(Error::NoConvergence | Error::MixedUnits), Ok(route)) => {
+                    self.solve(Plan { route, ..plan }, rows)
+                }
                 (result, _) => result,
             },
         }
@@ -109,7 +120,22 @@ impl Fit<'_> {
     /// Z·Zᵀ has the eigenvalues of ZᵀZ.
     fn by_gram(&self, rows: &Rows<'_>) -> Result<Solution> {
         let features = features(&rows.engine.column_stats()?, self.options)?;
-        let (standardizers, unit) = in_common_unit(&features);
+        let mut spectrum = self.gram_spectrum(rows, &features, self.options.keep)?;
+        if self.needs_bands(&spectrum, &features) {
+            return self.by_bands(rows, features);
+        }
+        rows.to_components(&mut spectrum, &features)?;
+        Ok(self.solution(Route::Gram, features, spectrum))
+    }
+
+    /// An attempt in f32 is redone in f64 first.
+    fn needs_bands(&self, spectrum: &Spectrum, features: &[Feature]) -> bool {
+        self.arithmetic == Arithmetic::F64
+            && may_have_lost_variance(spectrum, features, self.chooser(features).largest_rank())
+    }
+
+    fn gram_spectrum(&self, rows: &Rows<'_>, features: &[Feature], keep: Keep) -> Result<Spectrum> {
+        let (standardizers, unit) = in_common_unit(features);
         let mut gram = rows.engine.gram(&standardizers)?;
         let shares: Vec<f64> =
             (0..rows.shape.rows).map(|row| rows.weight(row) / self.sample.weight).collect();
@@ -120,9 +146,8 @@ impl Fit<'_> {
         let factor = unit * unit * self.sample.weight / (self.sample.weight - 1.0);
         let entry = |i: usize, j: usize| gram[(i, j)] * roots[i] * roots[j] * factor;
         let diagonal: Vec<f64> = (0..rows.shape.rows).map(|i| entry(i, i)).collect();
-        let mut spectrum = self.gram_problem(diagonal, &features)?.solve(entry)?;
-        rows.to_components(&mut spectrum, &standardizers)?;
-        Ok(self.solution(Route::Gram, features, spectrum))
+        let problem = self.gram_problem(diagonal, features)?;
+        Problem { chooser: Chooser { keep, ..problem.chooser }, ..problem }.solve(entry)
     }
 
     /// The covariance acts on vectors V as Zᵀ(Z·V)/(n−1), and is never formed. Nor is the Gram matrix,
@@ -144,8 +169,11 @@ impl Fit<'_> {
             }
         };
         let mut spectrum = problem.solve_by_products(plan.search, &multiply)?;
+        if self.needs_bands(&spectrum, &features) {
+            return Err(Error::MixedUnits);
+        }
         if operator.gram_diagonal.is_some() {
-            rows.to_components(&mut spectrum, &standardizers)?;
+            rows.to_components(&mut spectrum, &features)?;
         }
         Ok(self.solution(Route::MatrixFree, features, spectrum))
     }
@@ -159,17 +187,15 @@ impl Fit<'_> {
         Ok(Problem { shared_q, ..self.problem(diagonal, features) })
     }
 
+    fn chooser<'p>(&'p self, features: &'p [Feature]) -> Chooser<'p> {
+        let Self { options: &Options { keep, scaling, .. }, sample, accuracy, monitor, .. } = *self;
+        Chooser { keep, features, sample, scaling, accuracy, monitor }
+    }
+
     fn problem<'p>(&'p self, diagonal: Vec<f64>, features: &'p [Feature]) -> Problem<'p> {
-        let chooser = Chooser {
-            keep: self.options.keep,
-            features,
-            sample: self.sample,
-            scaling: self.options.scaling,
-            monitor: self.monitor,
-        };
         Problem {
             diagonal,
-            chooser,
+            chooser: self.chooser(features),
             shared_q: 0.0,
             whole_spectrum: self.options.whole_spectrum,
             arithmetic: self.arithmetic,
