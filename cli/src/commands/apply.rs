@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{projection::Projection, saved};
-use crate::output::{Output, RowWriter};
+use crate::output::{Output, Product, RowWriter};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +26,8 @@ pub fn reconstruct(arguments: &Arguments) -> Result<()> {
 }
 
 fn run(arguments: &Arguments, rebuilds: bool) -> Result<()> {
-    let mut writer = RowWriter::new(arguments.saved.outputs().create(&arguments.output)?)?;
+    let product = if rebuilds { Product::RebuiltRows } else { Product::Scores };
+    let mut writer = RowWriter::new(arguments.saved.outputs().create(&arguments.output, product)?)?;
     let (model, mut table) = arguments.saved.open()?;
     Projection { model: &model, rebuilds, writer: Some(&mut writer), points: None, is_only_output: true }
         .run(&mut table)?;

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     input::{Batch, Pass, Strings},
-    output::{Output, Progress, RowWriter, is_stdout, printable, significant},
+    output::{Output, Product, Progress, RowWriter, is_stdout, printable, significant},
 };
 
 #[derive(clap::Args)]
@@ -36,7 +36,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let output = arguments.output.as_ref().map(|path| arguments.saved.outputs().create(path)).transpose()?;
+    let output = arguments
+        .output
+        .as_ref()
+        .map(|path| arguments.saved.outputs().create(path, Product::Scores))
+        .transpose()?;
     let is_stdout_taken = arguments.output.as_deref().is_some_and(is_stdout);
     ensure!(!(is_stdout_taken && arguments.json), "--json needs standard output to itself");
     let mut writer = output.map(RowWriter::new).transpose()?;

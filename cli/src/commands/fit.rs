@@ -15,7 +15,9 @@ use super::{
 };
 use crate::{
     input::{self, Pass, Table, file_name, with_view},
-    output::{Output, Outputs, Pictures, Points, Progress, RowWriter, Summary, is_stdout, note, report},
+    output::{
+        Output, Outputs, Pictures, Points, Product, Progress, RowWriter, Summary, is_stdout, note, report,
+    },
 };
 
 /// Up to this many rows or columns, finding every component takes seconds at most.
@@ -71,6 +73,10 @@ pub struct Arguments {
     /// Write the plots as SVG files in this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     plots: Option<PathBuf>,
+
+    /// Replace a file even if it does not look like an earlier output
+    #[arg(long, help_heading = "Output")]
+    force: bool,
 
     /// Print one JSON object in place of the tables
     #[arg(long, help_heading = "Output")]
@@ -189,14 +195,14 @@ impl Arguments {
 
 impl Files {
     fn create(arguments: &Arguments) -> Result<Self> {
-        let mut outputs = Outputs::new(&arguments.input.files);
+        let mut outputs = Outputs::new(&arguments.input.files, arguments.force);
         let mut plots = Vec::new();
         if let Some(folder) = &arguments.plots {
             fs::create_dir_all(folder)
                 .with_context(|| format!("cannot make the folder {}", folder.display()))?;
             plots = Pictures::FILES
                 .iter()
-                .map(|file| outputs.create(&folder.join(file)))
+                .map(|file| outputs.create(&folder.join(file), Product::Plot))
                 .collect::<Result<_>>()?;
         }
         let is_table = |path: &Path| {
@@ -208,11 +214,13 @@ impl Files {
             !arguments.output.as_deref().is_some_and(is_table),
             "-o saves the model; to write the scores, use --scores"
         );
-        let mut create = |path: &Option<PathBuf>| path.as_ref().map(|path| outputs.create(path)).transpose();
+        let mut create = |path: &Option<PathBuf>, product| {
+            path.as_ref().map(|path| outputs.create(path, product)).transpose()
+        };
         Ok(Self {
-            model: create(&arguments.output)?,
-            scores: create(&arguments.scores)?.map(RowWriter::new).transpose()?,
-            report: create(&arguments.report)?,
+            model: create(&arguments.output, Product::Model)?,
+            scores: create(&arguments.scores, Product::Scores)?.map(RowWriter::new).transpose()?,
+            report: create(&arguments.report, Product::Report)?,
             plots,
         })
     }

@@ -17,6 +17,10 @@ pub struct Arguments {
     /// A file from `fit -o`
     model: PathBuf,
 
+    /// Replace a file even if it does not look like an earlier output
+    #[arg(long)]
+    force: bool,
+
     #[command(flatten)]
     hardware: Hardware,
 
@@ -26,7 +30,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn outputs(&self) -> Outputs {
-        Outputs::new(self.input.files.iter().chain([&self.model]))
+        Outputs::new(self.input.files.iter().chain([&self.model]), self.force)
     }
 
     pub fn open(&self) -> Result<(Model, Table)> {

@@ -10,12 +10,16 @@ use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 use wgpca::Replacement;
 
-use super::interrupt::unfinished;
+use super::{
+    earlier::{Product, check_replaceable},
+    interrupt::unfinished,
+};
 
 /// Opens the outputs of one command.
 pub struct Outputs {
     inputs: Vec<PathBuf>,
     taken: Vec<PathBuf>,
+    is_forced: bool,
 }
 
 pub struct Output {
@@ -33,17 +37,17 @@ enum Sink {
 }
 
 impl Outputs {
-    pub fn new<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        Self { inputs: inputs.into_iter().cloned().collect(), taken: Vec::new() }
+    pub fn new<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, is_forced: bool) -> Self {
+        Self { inputs: inputs.into_iter().cloned().collect(), taken: Vec::new(), is_forced }
     }
 
     /// `-` is standard output.
-    pub fn create(&mut self, path: &Path) -> Result<Output> {
-        let sink = self.sink(path).with_context(|| cannot_write(path))?;
+    pub fn create(&mut self, path: &Path, product: Product) -> Result<Output> {
+        let sink = self.sink(path, product).with_context(|| cannot_write(path))?;
         Ok(Output { path: path.into(), sink })
     }
 
-    fn sink(&mut self, path: &Path) -> Result<Sink> {
+    fn sink(&mut self, path: &Path, product: Product) -> Result<Sink> {
         let stream = |stream: Box<dyn Write + Send>| Sink::Stream { stream, is_closed: false };
         let place = if is_stdout(path) { PathBuf::new() } else { resolved(path)? };
         ensure!(!self.taken.contains(&place), "it is named for two outputs");
@@ -52,7 +56,12 @@ impl Outputs {
             return Ok(stream(Box::new(io::stdout())));
         }
         match fs::metadata(path) {
-            Ok(earlier) if earlier.is_file() => ensure!(!self.is_input(path), "it is an input"),
+            Ok(earlier) if earlier.is_file() => {
+                ensure!(!self.is_input(path), "it is an input");
+                if !self.is_forced {
+                    check_replaceable(path, product, &self.inputs)?;
+                }
+            }
             Ok(_) => return Ok(stream(Box::new(File::options().write(true).open(path)?))),
             Err(_) => {}
         }

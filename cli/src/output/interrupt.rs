@@ -27,14 +27,14 @@ fn remove(paths: &[PathBuf]) {
 }
 
 /// If this fails, the earlier files are just as safe, and only a temporary one stays.
-/// A hang-up is left alone, so that `nohup` works.
 #[cfg(unix)]
 fn watch() {
-    use signal_hook::{consts, iterator::Signals, low_level::emulate_default_handler};
+    use signal_hook::{consts::*, iterator::Signals, low_level::emulate_default_handler};
 
     let (starting, started) = std::sync::mpsc::channel::<()>();
     _ = std::thread::Builder::new().spawn(move || {
-        let Ok(mut signals) = Signals::new([consts::SIGINT, consts::SIGTERM]) else { return };
+        let watched = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
+        let Ok(mut signals) = Signals::new(watched) else { return };
         drop(starting);
         for signal in &mut signals {
             let paths = unfinished();
@@ -43,4 +43,15 @@ fn watch() {
         }
     });
     _ = started.recv();
+}
+
+/// `nohup`, and a script's `&`, start the command with signals ignored, and so they must stay.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "no safe interface asks for a signal's action")]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the present one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }

@@ -1,5 +1,6 @@
 //! What the commands write and print.
 
+mod earlier;
 mod files;
 mod grid;
 pub mod interrupt;
@@ -11,6 +12,7 @@ mod summary;
 
 use std::io::{self, Write};
 
+pub use earlier::Product;
 pub use files::{Output, Outputs, is_stdout};
 pub use grid::{Grid, significant};
 pub use pictures::{Pictures, Points};

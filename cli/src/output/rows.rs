@@ -133,10 +133,15 @@ fn push_text(line: &mut Vec<u8>, text: &[u8]) {
     }
 }
 
+/// NumPy ends its header with `), }`. Without the comma, an earlier output is told from data.
+pub fn is_own_npy(header: &[u8]) -> bool {
+    header.len() == npy_header(0, 0, 8).len() && header.trim_ascii_end().ends_with(b") }")
+}
+
 /// Always of one length. npyz writes a header only if it knows the rows beforehand.
 fn npy_header(rows: usize, columns: usize, size: usize) -> Vec<u8> {
     let order = npyz::Endianness::of_machine().to_str();
     let fields =
-        format!("{{'descr': '{order}f{size}', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+        format!("{{'descr': '{order}f{size}', 'fortran_order': False, 'shape': ({rows}, {columns}) }}");
     [&b"\x93NUMPY\x01\x00"[..], &118_u16.to_le_bytes(), format!("{fields:117}\n").as_bytes()].concat()
 }

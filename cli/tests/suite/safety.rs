@@ -1,11 +1,16 @@
 //! Inputs and earlier outputs survive whatever happens.
 
-use std::io::{Read, Write};
+use std::{
+    io::{Read, Write},
+    process::Command,
+};
 
 use crate::folder::*;
 
+const EARLIER: &str = "PC1\n0.5\n";
+
 fn with_model() -> Folder {
-    let folder = Folder::new().with("t.csv", SAMPLE).with("s.csv", "earlier");
+    let folder = Folder::new().with("t.csv", SAMPLE).with("s.csv", EARLIER);
     folder.printed("fit t.csv -o m.st");
     folder
 }
@@ -17,7 +22,7 @@ fn many_rows() -> String {
 
 #[track_caller]
 fn assert_untouched(folder: &Folder) {
-    assert_eq!((folder.read("t.csv"), folder.read("s.csv")), (SAMPLE.into(), "earlier".into()));
+    assert_eq!((folder.read("t.csv"), folder.read("s.csv")), (SAMPLE.into(), EARLIER.into()));
     assert!(folder.names().iter().all(|name| !name.starts_with('.')), "{:?}", folder.names());
 }
 
@@ -40,6 +45,53 @@ fn no_output_replaces_an_input() {
     folder.refuses("fit t.csv --scores s.parquet", &[".npy"]);
     folder.refuses("fit t.csv --scores s.csv --report absent/r.html", &["cannot write absent"]);
     assert_untouched(&folder);
+}
+
+#[test]
+fn a_pattern_after_an_output_flag_replaces_no_shard() {
+    let array = crate::arrays::npy("<f8", &[5, 3], npyz::Order::Fortran, sample().iter().copied());
+    let precise = SAMPLE.replace(".5", ".523456789012");
+    let folder = with_model().with("notes.txt", "To do").with("plots/scree.svg", SAMPLE);
+    let folder =
+        folder.with("a.csv", SAMPLE).with("b.csv", SAMPLE).with("a.npy", &array).with("b.npy", &array);
+    let folder = folder.with("part1.csv", &precise).with("part2.csv", &precise).with("a.parquet", "PAR1");
+    let contents = || Vec::from_iter(folder.names().iter().map(|name| std::fs::read(folder.path(name)).ok()));
+    let before = contents();
+    for arguments in [
+        "fit --report a.csv b.csv",
+        "fit --scores a.csv b.csv",
+        "fit --scores a.npy b.npy",
+        "fit -o a.parquet b.csv",
+        "fit t.csv --scores notes.txt",
+        "fit t.csv --report m.st",
+        "fit t.csv --plots plots",
+        "transform m.st -o a.csv b.csv",
+        "check m.st -o a.csv b.csv",
+        "reconstruct m.st -o a.csv b.csv",
+        "reconstruct m.st -o a.npy b.npy",
+        "reconstruct m.st -o part1.csv part2.csv",
+    ] {
+        folder.refuses(arguments, &["--force"]);
+        assert_eq!(contents(), before, "{arguments}");
+    }
+    folder.printed("fit --force --scores a.csv b.csv");
+    assert!(folder.read("a.csv").starts_with("name,PC1,"));
+    folder.refuses("fit --force --scores b.csv b.csv", &["it is an input"]);
+}
+
+#[test]
+fn a_command_replaces_its_own_outputs() {
+    let array = crate::arrays::npy("<f8", &[5, 3], npyz::Order::Fortran, sample().iter().copied());
+    let folder = Folder::new().with("t.csv", SAMPLE).with("t.npy", array).with("s.csv", "");
+    for keep in [3, 1, 2] {
+        folder.printed(&format!("fit t.csv -k {keep} -o m.st --scores s.csv --report r.html --plots ."));
+        for command in ["transform", "reconstruct", "check"] {
+            for (input, output) in [("t.csv", "csv"), ("t.csv", "tsv"), ("t.npy", "npy")] {
+                folder.printed(&format!("{command} m.st {input} -o {command}.{output}"));
+            }
+        }
+        assert_eq!(numbers(&folder.read("transform.csv"), 1).ncols(), keep);
+    }
 }
 
 #[test]
@@ -70,8 +122,10 @@ fn a_closed_pipe_ends_quietly_and_loses_no_file() {
 }
 
 /// A transform that has written rows, and waits for more input.
-fn in_mid_write(folder: &Folder) -> std::process::Child {
-    let mut child = folder.command("transform m.st - -o s.csv").spawn().unwrap();
+fn in_mid_write(folder: &Folder, prepare: impl Fn(&mut Command)) -> std::process::Child {
+    let mut command = folder.command("transform m.st - -o s.csv");
+    prepare(&mut command);
+    let mut child = command.spawn().unwrap();
     let has_written =
         |name: &String| name.starts_with('.') && folder.path(name).metadata().unwrap().len() > 1_000;
     while !folder.names().iter().any(has_written) {
@@ -83,24 +137,48 @@ fn in_mid_write(folder: &Folder) -> std::process::Child {
 #[test]
 fn a_killed_command_leaves_the_earlier_file() {
     let folder = with_model();
-    let mut child = in_mid_write(&folder);
+    let mut child = in_mid_write(&folder, |_| ());
     child.kill().unwrap();
     child.wait().unwrap();
-    assert_eq!(folder.read("s.csv"), "earlier");
+    assert_eq!(folder.read("s.csv"), EARLIER);
 }
 
 #[cfg(unix)]
 fn shell(folder: &Folder, script: &str) -> std::process::Output {
-    let mut command = std::process::Command::new("sh");
+    let mut command = Command::new("sh");
     command.args(["-c", script, env!("CARGO_BIN_EXE_wgpca")]).current_dir(folder.path(".")).output().unwrap()
+}
+
+/// The tests may themselves have been started with signals ignored.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "a child's signal is set")]
+fn with_action(signal: libc::c_int, action: libc::sighandler_t) -> impl Fn(&mut Command) {
+    // SAFETY: `signal` may be called between fork and exec.
+    move |command| unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, move || {
+            libc::signal(signal, action);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_hang_up_under_nohup_stops_nothing() {
+    let folder = with_model();
+    let mut child = in_mid_write(&folder, with_action(libc::SIGHUP, libc::SIG_IGN));
+    shell(&folder, &format!("kill -HUP {}", child.id()));
+    child.stdin.as_mut().unwrap().write_all(many_rows().as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert!(folder.read("s.csv").starts_with("PC1,PC2,PC3\n"));
 }
 
 #[test]
 #[cfg(unix)]
 fn an_interrupt_leaves_nothing_behind() {
     let folder = with_model();
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        let mut child = in_mid_write(&folder);
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        let mut child = in_mid_write(&folder, with_action(signal, libc::SIG_DFL));
         let _open = child.stdin.take();
         shell(&folder, &format!("kill -{signal} {}", child.id()));
         assert_eq!(std::os::unix::process::ExitStatusExt::signal(&child.wait().unwrap()), Some(signal));

@@ -1,0 +1,104 @@
+//! Whether the file in an output's place is an earlier output, or may be somebody's data.
+//!
+//! The shell turns `--scores part*.csv` into an output and some inputs, so its name proves nothing.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+
+use super::rows::is_own_npy;
+
+const LONGEST_FIRST_LINE: u64 = 1 << 27;
+const SAMPLED_BYTES: u64 = 1 << 16;
+const NPY: &[u8] = b"\x93NUMPY";
+
+/// What a flag writes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product {
+    Model,
+    Report,
+    Plot,
+    /// Or T² and Q.
+    Scores,
+    RebuiltRows,
+}
+
+pub fn check_replaceable(path: &Path, product: Product, inputs: &[PathBuf]) -> Result<()> {
+    let start = Start::of(path)?;
+    let line = &start.first_line[..];
+    // Opening a named pipe would use it up.
+    let input_starts = || inputs.iter().filter(|input| input.is_file()).flat_map(|input| Start::of(input));
+    // Rebuilt rows have the header of their input, as scores of scores have.
+    let is_told_from_inputs =
+        || start.has_computed_numbers() && !inputs.iter().any(|input| are_siblings(input, path));
+    let is_replaceable = match product {
+        _ if line.is_empty() => true,
+        Product::Model => [line, &start.rest].concat().get(8..10) == Some(b"{\""),
+        Product::Report => line.starts_with(b"<!DOCTYPE html>"),
+        Product::Plot => line.starts_with(b"<svg"),
+        _ if line.starts_with(NPY) => {
+            let is_input_alike = || input_starts().any(|input| input.first_line.starts_with(NPY));
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+                && (is_own_npy(line) || !is_input_alike())
+        }
+        _ if start.has_scores() => !input_starts().any(|input| input.has_scores()) || is_told_from_inputs(),
+        Product::Scores => false,
+        Product::RebuiltRows => is_told_from_inputs(),
+    };
+    ensure!(
+        is_replaceable,
+        "the file that is there does not look like an earlier output of this kind, and may be data; \
+         give another name, or pass --force to replace it"
+    );
+    Ok(())
+}
+
+/// As `part1.csv` and `part02.csv` are.
+fn are_siblings(a: &Path, b: &Path) -> bool {
+    let pattern = |path: &Path| {
+        let name = path.file_name()?.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "");
+        Some((path.parent()?.to_owned(), name))
+    };
+    pattern(a) == pattern(b)
+}
+
+struct Start {
+    first_line: Vec<u8>,
+    rest: Vec<u8>,
+}
+
+impl Start {
+    fn of(path: &Path) -> io::Result<Self> {
+        let (mut file, mut first_line, mut rest) =
+            (BufReader::new(File::open(path)?), Vec::new(), Vec::new());
+        file.by_ref().take(LONGEST_FIRST_LINE).read_until(b'\n', &mut first_line)?;
+        file.take(SAMPLED_BYTES).read_to_end(&mut rest)?;
+        Ok(Self { first_line, rest })
+    }
+
+    fn has_scores(&self) -> bool {
+        match cells(self.first_line.trim_ascii_end()).next_back() {
+            Some([b'P', b'C', digits @ ..]) => !digits.is_empty() && digits.iter().all(u8::is_ascii_digit),
+            last => last == Some(b"q_residual"),
+        }
+    }
+
+    /// Measurements have a few digits. Even rows that are rebuilt from every component have many
+    /// numbers like 14.229999999999999.
+    fn has_computed_numbers(&self) -> bool {
+        let is_decimal = |cell: &&[u8]| {
+            cell.contains(&b'.') && str::from_utf8(cell).is_ok_and(|cell| cell.parse::<f64>().is_ok())
+        };
+        let digits = |cell: &[u8]| cell.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let lens: Vec<usize> = cells(&self.rest).filter(is_decimal).map(digits).collect();
+        16 * lens.iter().filter(|&&len| len >= 8).count() > lens.len()
+    }
+}
+
+fn cells(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    text.split(|byte| matches!(byte, b',' | b'\t' | b'\n'))
+}
