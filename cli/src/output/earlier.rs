@@ -33,8 +33,15 @@ pub fn check_replaceable(path: &Path, product: Product, inputs: &[PathBuf]) -> R
     // Opening a named pipe would use it up.
     let input_starts = || inputs.iter().filter(|input| input.is_file()).flat_map(|input| Start::of(input));
     // Rebuilt rows have the header of their input, as scores of scores have.
-    let is_told_from_inputs =
-        || start.has_computed_numbers() && !inputs.iter().any(|input| are_siblings(input, path));
+    let is_told_from_inputs = || {
+        let is_alike = |input: &PathBuf| {
+            are_siblings(input, path)
+                || (is_typed_after(input, path)
+                    && input.is_file()
+                    && Start::of(input).is_ok_and(|input| input.has_computed_numbers()))
+        };
+        start.has_computed_numbers() && !inputs.iter().any(is_alike)
+    };
     let is_replaceable = match product {
         _ if line.is_empty() => true,
         Product::Model => [line, &start.rest].concat().get(8..10) == Some(b"{\""),
@@ -64,6 +71,11 @@ fn are_siblings(a: &Path, b: &Path) -> bool {
         Some((path.parent()?.to_owned(), name))
     };
     pattern(a) == pattern(b)
+}
+
+/// As the second name that a pattern gives is after the first.
+fn is_typed_after(input: &Path, output: &Path) -> bool {
+    std::env::args_os().skip_while(|argument| argument != output).nth(1).is_some_and(|next| next == input)
 }
 
 struct Start {
