@@ -13,7 +13,7 @@ use super::{
     saved,
 };
 use crate::{
-    input::{Batch, Pass, Strings},
+    input::{Batch, Pass, Strings, spelled},
     output::{Output, Product, Progress, RowWriter, is_stdout, printable, significant},
 };
 
@@ -101,7 +101,7 @@ struct Listing {
 impl Listing {
     fn add(&mut self, batch: &Batch<'_>, statistics: &[[f64; 2]], alarms: &[Alarm<'_>]) -> io::Result<()> {
         for Alarm { row, kind, features } in alarms {
-            let id = batch.texts_of(*row).next().filter(|_| self.has_ids).map(String::from_utf8_lossy);
+            let id = batch.texts_of(*row).next().filter(|_| self.has_ids).map(spelled);
             let (number, [t2, q]) = (self.rows + row + 1, statistics[*row]);
             if let Some(json) = &mut self.json {
                 json.push(
@@ -111,7 +111,7 @@ impl Listing {
                 if self.alarms == 0 {
                     self.line(["Row", "T²", "Q", "Alarm", "Features"])?;
                 }
-                let name = id.unwrap_or_else(|| number.to_string().into());
+                let name = id.unwrap_or_else(|| number.to_string());
                 self.line([&name, &significant(t2), &significant(q), kind, &features.join(", ")])?;
             }
             self.alarms += 1;

@@ -7,7 +7,7 @@ use wgpca::Model;
 
 use super::{hardware::Hardware, projection::for_all_rows};
 use crate::{
-    input::{self, Table, Wanted},
+    input::{self, Note, Table, Wanted},
     output::{Outputs, note},
 };
 
@@ -51,7 +51,7 @@ pub fn load(path: &Path) -> Result<Model> {
 
 /// Says what is in the files but not in the output.
 pub fn note_left_out(table: &Table) {
-    for left_out in table.left_out().iter().filter(|left_out| !left_out.is_carried()) {
+    for left_out in Note::abridged(table.left_out().iter().filter(|left_out| !left_out.is_carried())) {
         note(&format!("left out {}: {}", left_out.what, left_out.reason));
     }
 }

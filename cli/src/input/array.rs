@@ -5,13 +5,15 @@ use anyhow::{Result, ensure};
 use super::{
     Kind, LeftOut, Matrix, Strings,
     shard::{self, Column, Content, Positions, Rows, Selection, Shard, check_width},
+    spelled,
 };
 
 pub struct Array {
     matrix: Matrix,
-    /// The matrix's, and then one for the row names if there are any.
+    /// The matrix's, and then one for each of the `texts`.
     columns: Vec<Column>,
-    row_names: Strings,
+    /// The rows' names and labels.
+    texts: Vec<Strings>,
 }
 
 impl Array {
@@ -19,18 +21,23 @@ impl Array {
         check_width(matrix.columns())?;
         let width = if matrix.rows() == 0 { 0 } else { matrix.columns() };
         let columns = vec![Column { name: None, content: Content::Numbers }; width];
-        Ok(Self { matrix, columns, row_names: Strings::default() })
+        Ok(Self { matrix, columns, texts: Vec::new() })
     }
 
     /// Either list is ignored unless it has the right length.
     pub fn with_names(mut self, of_rows: Strings, of_columns: &Strings) -> Self {
         if of_columns.len() == self.columns.len() {
-            let names = of_columns.iter().map(|name| String::from_utf8_lossy(name).into_owned());
+            let names = of_columns.iter().map(spelled);
             self.columns = shard::columns(names.map(|name| (name, Content::Numbers)));
         }
-        if of_rows.len() == self.matrix.rows() && !self.columns.is_empty() {
-            self.columns.push(Column { name: None, content: Content::AddedNames });
-            self.row_names = of_rows;
+        self.with_texts(None, of_rows)
+    }
+
+    /// Adds a column of text, if it has a text for each row.
+    pub fn with_texts(mut self, name: Option<String>, texts: Strings) -> Self {
+        if texts.len() == self.matrix.rows() && !self.columns.is_empty() {
+            self.columns.push(Column { name, content: Content::AddedNames });
+            self.texts.push(texts);
         }
         self
     }
@@ -41,7 +48,10 @@ impl Array {
     }
 
     fn features(&self, matrix: Matrix, selection: &Selection) -> Result<Matrix> {
-        ensure!(!selection.features.contains(&matrix.columns()), "the names of its rows are no feature");
+        ensure!(
+            selection.features.iter().all(|&column| column < matrix.columns()),
+            "the names of its rows are no feature"
+        );
         Ok(match matrix {
             _ if self.is_in_place(selection) => matrix,
             Matrix::Dense(dense) => Matrix::Dense(dense.select(&selection.features)),
@@ -51,7 +61,9 @@ impl Array {
 
     fn text(&self, row: usize, column: usize) -> Vec<u8> {
         let text = match &self.matrix {
-            _ if column == self.matrix.columns() => return self.row_names.get(row).to_vec(),
+            _ if column >= self.matrix.columns() => {
+                return self.texts[column - self.matrix.columns()].get(row).to_vec();
+            }
             Matrix::Dense(dense) => dense.text(row, column),
             Matrix::Sparse(sparse) => {
                 sparse.row(row).find(|cell| cell.0 == column).map_or(0.0, |cell| cell.1).to_string()

@@ -1,5 +1,8 @@
 //! The rows that were no samples, by reason.
 
+use std::collections::HashMap;
+
+const MOST_SHOWN: usize = 3;
 /// Past this many for one reason, rows are only counted.
 const MOST_LISTED: usize = 20;
 
@@ -28,6 +31,22 @@ impl Note {
     pub fn is_carried(&self) -> bool {
         [Self::IDS, Self::LABELS].contains(&self.reason)
     }
+
+    /// For people to read: no more than a few notes for each reason.
+    pub fn abridged<'a>(notes: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let (mut shown, mut counts) = (Vec::<Self>::new(), HashMap::new());
+        for note in notes {
+            if *counts.entry(note.reason).and_modify(|count| *count += 1).or_insert(1) <= MOST_SHOWN {
+                shown.push(note.clone());
+            }
+        }
+        for note in shown.iter_mut().rev() {
+            if let Some(count) = counts.remove(note.reason).filter(|&count| count > MOST_SHOWN) {
+                note.what += &format!(", and {} others", count - MOST_SHOWN);
+            }
+        }
+        shown
+    }
 }
 
 impl LeftOut {
@@ -41,6 +60,11 @@ impl LeftOut {
         if group.listed.len() < MOST_LISTED {
             group.listed.push(position);
         }
+    }
+
+    /// `other` has other reasons.
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 
     /// `unit` is what the positions count.

@@ -1,7 +1,6 @@
 //! Matrix Market files. Under the banner and the sizes is a table of text, and it is read as one.
 
 use std::{
-    fs,
     io::{BufRead, BufReader, Read},
     path::Path,
 };
@@ -9,12 +8,13 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Kind, Matrix, Strings,
+    Kind, Matrix, Options,
     array::Array,
     dense::Dense,
     shard::{Selection, check_width},
     source::Source,
     sparse::Sparse,
+    tenx::names_beside,
     text::{Layout, read_rows},
 };
 
@@ -35,13 +35,16 @@ struct Header {
     lines: u64,
 }
 
-pub fn open(source: &Source, path: &Path, transposes: bool) -> Result<Array> {
+pub fn open(source: &Source, path: &Path, options: &Options) -> Result<Array> {
+    let transposes = options.transposes();
     let mut reader = BufReader::new(source.reader()?);
     let header = Header::read((&mut reader).take(LONGEST_HEADER))?;
     let (rows, columns) =
         if transposes { (header.columns, header.rows) } else { (header.rows, header.columns) };
     check_width(columns)?;
     ensure!(rows <= MOST_ROWS, "it has more rows than the limit of {MOST_ROWS} for this format");
+    let (of_rows, of_columns) = names_beside(path, [header.rows, header.columns], options)?;
+    let (row_names, column_names) = if transposes { (of_columns, of_rows) } else { (of_rows, of_columns) };
 
     let matrix = if header.is_sparse {
         let mut entries = Vec::new();
@@ -63,8 +66,6 @@ pub fn open(source: &Source, path: &Path, transposes: bool) -> Result<Array> {
         let by_columns = Dense::from_vec(values, Kind::F64, header.columns, header.rows);
         Matrix::Dense(if transposes { by_columns } else { by_columns.transposed() })
     };
-    let (genes, cells) = names_beside(path);
-    let (row_names, column_names) = if transposes { (cells, genes) } else { (genes, cells) };
     Ok(Array::new(matrix)?.with_names(row_names, &column_names))
 }
 
@@ -75,18 +76,6 @@ fn index(value: f64, count: usize) -> Result<u32> {
         "{value} is no index from 1 to {count}"
     );
     Ok(index - 1)
-}
-
-/// 10x Genomics names the rows and columns of its `matrix.mtx` in two files beside it.
-fn names_beside(path: &Path) -> (Strings, Strings) {
-    let names = |files: &[&str]| {
-        let files =
-            files.iter().filter(|_| path.ends_with("matrix.mtx")).map(|file| path.with_file_name(file));
-        let text = files.filter(|file| file.is_file()).find_map(|file| fs::read_to_string(file).ok());
-        // A gene's symbol follows its accession number.
-        text.unwrap_or_default().lines().map(|line| line.split('\t').nth(1).unwrap_or(line)).collect()
-    };
-    (names(&["features.tsv", "genes.tsv"]), names(&["barcodes.tsv"]))
 }
 
 impl Header {

@@ -4,8 +4,11 @@
 
 mod array;
 mod batch;
+mod codec;
 mod dense;
+mod doubts;
 mod left_out;
+mod lines;
 mod matrix;
 mod matrix_market;
 mod names;
@@ -19,12 +22,13 @@ mod sparse;
 mod stack;
 mod strings;
 mod table;
+mod tenx;
 mod text;
 mod transposed;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 pub use batch::Batch;
 pub use dense::Kind;
 use left_out::LeftOut;
@@ -36,7 +40,7 @@ pub use options::Options;
 use shard::Shard;
 pub use shard::numbered;
 use source::Source;
-pub use strings::Strings;
+pub use strings::{Strings, spelled};
 pub use table::{Pass, Table};
 
 pub fn file_name(path: &Path) -> String {
@@ -51,13 +55,17 @@ fn open_shard(
     is_read_again: bool,
 ) -> Result<(Box<dyn Shard>, bool)> {
     let mut source = Source::open(path)?;
-    let start = source.head(matrix_market::MAGIC.len())?;
+    let start = source.head(16)?;
     Ok(if start.starts_with(npy::MAGIC) {
-        (Box::new(npy::open(source.map()?, options.transpose)?), true)
-    } else if start.eq_ignore_ascii_case(matrix_market::MAGIC) {
-        (Box::new(matrix_market::open(&source, path, options.transpose)?), true)
+        (Box::new(npy::open(source.map()?, options.transposes())?), true)
+    } else if start.to_ascii_lowercase().starts_with(matrix_market::MAGIC) {
+        (Box::new(matrix_market::open(&source, path, options)?), true)
     } else if parquet::is_parquet(&start) {
-        (Box::new(parquet::Parquet::open(source.map()?, &options.roles)?), false)
+        (Box::new(parquet::Parquet::open(source.map()?, &options.roles, known)?), false)
+    } else if start.starts_with(b"##fileformat=VCF") || start.starts_with(b"#CHROM\tPOS\tID\t") {
+        bail!(
+            "it is a VCF file, whose genotypes are not numbers; export them as a table, as `plink2 --export A` does"
+        )
     } else {
         (Box::new(text::Text::open(source, options, known, is_read_again)?), false)
     })

@@ -28,7 +28,9 @@ impl<'a> Names<'a> {
             let titles = || self.columns.iter().enumerate().rev().map(|(at, column)| (column.title(at), at));
             [titles().collect(), titles().map(|(title, at)| (title.to_lowercase(), at)).collect()]
         });
-        exact.get(name.trim()).or_else(|| lowercase.get(&name.trim().to_lowercase())).copied()
+        // Among bytes that did not decode, a letter may be half of a character.
+        let in_any_case = || lowercase.get(&name.trim().to_lowercase()).filter(|_| !is_undecoded(name));
+        exact.get(name.trim()).or_else(in_any_case).copied()
     }
 
     /// By name, or else by position.
@@ -52,8 +54,12 @@ impl<'a> Names<'a> {
                 .and_then(|at| at.parse::<usize>().ok()?.checked_sub(1))
                 .is_some_and(|at| *name == numbered(at))
         };
-        let wants_names = wanted.names.is_some_and(|names| !names.iter().all(is_numbered));
         let has_names = has_names(self.columns);
+        // Numbered names are none, unless the header has them too, as that of rebuilt rows does.
+        let is_in_header = |name: &String| self.get(name).is_some_and(|at| self.columns[at].name.is_some());
+        let wants_names = wanted
+            .names
+            .is_some_and(|names| !names.iter().all(is_numbered) || names.iter().all(is_in_header));
         if !(wants_names && has_names) && numeric.len() == wanted.count {
             return Ok(numeric);
         }
@@ -71,12 +77,24 @@ impl<'a> Names<'a> {
         let found: Vec<Option<usize>> = names.iter().map(&mut take).collect();
         let missing =
             names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| name.clone());
-        found.iter().copied().collect::<Option<_>>().with_context(|| format!("it lacks {}", listed(missing)))
+        found.iter().copied().collect::<Option<_>>().with_context(|| {
+            let mut all = names.iter().chain(self.columns.iter().flat_map(|column| &column.name));
+            let advice = "; some names are not UTF-8, so give each file's --encoding, to `fit` as well";
+            format!(
+                "it lacks {}{}",
+                listed(missing),
+                if all.any(|name| is_undecoded(name)) { advice } else { "" }
+            )
+        })
     }
 }
 
+fn is_undecoded(name: &str) -> bool {
+    name.contains("\\x")
+}
+
 fn listed(mut names: impl Iterator<Item = String>) -> String {
-    let list = names.by_ref().take(40).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let list = names.by_ref().take(20).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     match names.count() {
         0 => list,
         more => format!("{list} and {more} more"),

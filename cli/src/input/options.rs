@@ -1,8 +1,9 @@
 //! What the user says of the input files.
 
-use std::path::PathBuf;
+use std::{ops::RangeInclusive, path::PathBuf};
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use encoding_rs::Encoding;
 
 use super::roles::Roles;
 
@@ -19,8 +20,9 @@ pub struct Options {
     pub roles: Roles,
 
     /// The file has a sample in each column, and a feature in each row
-    #[arg(long)]
-    pub transpose: bool,
+    #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub transpose: Option<bool>,
 
     /// What separates the fields: a character, `tab` or `space` [default: detected]
     #[arg(long, value_name = "C", value_parser = delimiter)]
@@ -37,6 +39,73 @@ pub struct Options {
     /// Whether rows that look like totals are such, and so no samples [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub totals: Option<bool>,
+
+    /// Ask about no sample for lying far from the others, summing them or following a title
+    #[arg(long)]
+    pub all_samples: bool,
+
+    /// Quotes are characters like any other
+    #[arg(long)]
+    pub no_quotes: bool,
+
+    #[command(flatten)]
+    pub lines: Lines,
+}
+
+/// How bytes become lines of text, and which of those are passed over.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Lines {
+    /// Lines to leave out of each file, counted from 1: `2` is the second, `1-13` the first
+    /// thirteen, and `40-` all from the fortieth on
+    #[arg(long, value_name = "LINES,...", value_delimiter = ',', value_parser = line_range)]
+    pub skip_lines: Vec<RangeInclusive<u64>>,
+
+    /// The character that starts a line of comment, or `none` [default: `#`, unless the line could
+    /// be a sample]
+    #[arg(long, value_name = "C", value_parser = comment)]
+    pub comment: Option<Comment>,
+
+    /// Such as windows-1252, gbk or shift_jis [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comment {
+    Mark(u8),
+    None,
+}
+
+impl Options {
+    pub fn transposes(&self) -> bool {
+        self.transpose == Some(true)
+    }
+
+    /// Each of these flags already says that what is in doubt is a sample.
+    pub fn doubts_leading_samples(&self) -> bool {
+        !self.all_samples && self.header != Some(false) && self.totals != Some(false)
+    }
+}
+
+fn line_range(given: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = given.split_once('-').unwrap_or((given, given));
+    match (first.parse(), if last.is_empty() { Ok(u64::MAX) } else { last.parse() }) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give a line such as 2, or a range such as 1-13 or 40-"),
+    }
+}
+
+fn comment(given: &str) -> Result<Comment, &'static str> {
+    match given.as_bytes() {
+        b"none" => Ok(Comment::None),
+        &[mark] if mark.is_ascii_graphic() => Ok(Comment::Mark(mark)),
+        _ => Err("give one ASCII character, or `none`"),
+    }
+}
+
+fn encoding(given: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(given.as_bytes())
+        .ok_or("give a name such as utf-16le, windows-1252, gbk or shift_jis")
 }
 
 fn delimiter(given: &str) -> Result<u8, &'static str> {

@@ -22,6 +22,10 @@ pub struct Roles {
     /// Columns to leave out
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     pub drop: Vec<String>,
+
+    /// Columns that are features too, whatever they look like. True and False are 1 and 0
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    pub feature: Vec<String>,
 }
 
 pub struct Choice {
@@ -40,8 +44,15 @@ impl Roles {
             label: self.label.clone().filter(|given| is_here(given) == here),
             id: self.id.clone().filter(|given| is_here(given) == here),
             drop: self.drop.iter().filter(|given| is_here(given) == here).cloned().collect(),
+            feature: self.feature.iter().filter(|given| is_here(given) == here).cloned().collect(),
         };
         (side(true), side(false))
+    }
+
+    /// Whether the user has said that this column is a feature.
+    pub fn insists_on(&self, columns: &[Column], column: usize) -> bool {
+        let names = Names::new(columns);
+        self.feature.iter().any(|given| names.find(given).is_ok_and(|found| found == column))
     }
 
     pub fn choose(&self, columns: &[Column], wanted: Option<Wanted<'_>>) -> Result<Choice> {
@@ -49,6 +60,13 @@ impl Roles {
         let find = |given: &Option<String>| given.as_ref().map(|given| names.find(given)).transpose();
         let (label, given_id) = (find(&self.label)?, find(&self.id)?);
         let mut roles: Vec<Role> = columns.iter().map(Role::of).collect();
+        for given in &self.feature {
+            let column = names.find(given)?;
+            // The elements of a list are columns of their own.
+            if columns[column].content != Content::LIST {
+                roles[column] = Role::Numbers;
+            }
+        }
         for given in &self.drop {
             roles[names.find(given)?] = Role::Unused("dropped");
         }

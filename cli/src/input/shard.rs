@@ -30,6 +30,11 @@ pub trait Shard {
         true
     }
 
+    /// The lines above the samples that `--label` or `--id` names, with a field for each column.
+    fn lines_of_labels(&self) -> &[Strings] {
+        &[]
+    }
+
     /// What [`Positions`] count.
     fn unit(&self) -> &'static str {
         "row"
@@ -52,7 +57,7 @@ pub enum Content {
     Numbers,
     Text,
     RowNames,
-    /// Names for the rows that are no column in the user's file.
+    /// Names or labels for the rows that are no column in the user's file.
     AddedNames,
     /// With the reason.
     Unused(&'static str),
@@ -60,6 +65,7 @@ pub enum Content {
 
 impl Content {
     pub const EMPTY: Self = Self::Unused("it is empty");
+    pub const LIST: Self = Self::Unused("its elements are the features");
 }
 
 impl Column {
@@ -72,6 +78,13 @@ impl Column {
         }
     }
 
+    /// What a user types for it after a flag.
+    pub fn argument(&self, index: usize) -> String {
+        let title = self.title(index);
+        let is_plain = title.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+        if is_plain { title } else { format!("\"{title}\"") }
+    }
+
     pub fn describe(&self, index: usize) -> String {
         match &self.name {
             Some(name) => format!("{} (`{name}`)", numbered(index)),
@@ -81,7 +94,7 @@ impl Column {
 }
 
 pub fn has_names(columns: &[Column]) -> bool {
-    columns.iter().any(|column| column.name.is_some())
+    columns.iter().any(|column| column.name.is_some() && column.content != Content::AddedNames)
 }
 
 pub fn numbered(index: usize) -> String {

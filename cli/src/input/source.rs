@@ -5,30 +5,66 @@ use std::{
     fs::{self, File},
     io::{self, IsTerminal, Read, Seek},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 
+use super::codec::Codec;
+
 pub enum Source {
-    File(PathBuf),
+    File {
+        path: PathBuf,
+        codec: Option<Codec>,
+        stamp: Stamp,
+    },
     /// What has been looked at, and the rest.
     Pipe(Vec<u8>, RefCell<Option<Box<dyn Read>>>),
     /// A pipe's copy on the disk.
     Spool(File),
 }
 
+/// A file's size and time of change.
+type Stamp = (u64, Option<SystemTime>);
+
+fn stamp_of(metadata: &fs::Metadata) -> Stamp {
+    (metadata.len(), metadata.modified().ok())
+}
+
 impl Source {
-    /// `-` is standard input.
+    /// `-` is standard input. What is compressed is unpacked.
     pub fn open(path: &Path) -> Result<Self> {
-        let pipe = |reader: Box<dyn Read>| Self::Pipe(Vec::new(), RefCell::new(Some(reader)));
         if path == Path::new("-") {
             ensure!(!io::stdin().is_terminal(), "it is a terminal; name a file, or pipe one in");
-            return Ok(pipe(Box::new(io::stdin())));
+            return Self::pipe(io::stdin());
         }
         let metadata = fs::metadata(path)?;
         ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
-        Ok(if metadata.is_file() { Self::File(path.into()) } else { pipe(Box::new(File::open(path)?)) })
+        if !metadata.is_file() {
+            return Self::pipe(File::open(path)?);
+        }
+        let (codec, _) = Codec::of(&mut File::open(path)?)?;
+        Ok(Self::File { path: path.into(), codec, stamp: stamp_of(&metadata) })
+    }
+
+    fn pipe(mut reader: impl Read + 'static) -> Result<Self> {
+        let (codec, start) = Codec::of(&mut reader)?;
+        let reader = Codec::unpack(codec, io::Cursor::new(start).chain(reader))?;
+        Ok(Self::Pipe(Vec::new(), RefCell::new(Some(reader))))
+    }
+
+    pub fn is_pipe(&self) -> bool {
+        matches!(self, Self::Pipe(..))
+    }
+
+    /// Every pass must see the rows that the first did.
+    pub fn check_unchanged(&self) -> Result<()> {
+        if let Self::File { path, stamp, .. } = self {
+            let is_unchanged = fs::metadata(path).is_ok_and(|metadata| stamp_of(&metadata) == *stamp);
+            ensure!(is_unchanged, "it changed while it was read; wait until it is whole, or pipe it in");
+        }
+        Ok(())
     }
 
     /// The first `len` bytes, or all if there are fewer. They are not used up.
@@ -43,21 +79,25 @@ impl Source {
         Ok(head)
     }
 
+    /// Unknown for a pipe, and for what is compressed.
     pub fn size(&self) -> Result<Option<u64>> {
         Ok(self.file()?.map(|file| file.metadata()).transpose()?.map(|metadata| metadata.len()))
     }
 
     /// From the start.
     pub fn reader(&self) -> Result<Box<dyn Read + '_>> {
-        if let Self::Pipe(head, rest) = self {
-            return Ok(Box::new(head.as_slice().chain(rest.take().context("a pipe cannot be read twice")?)));
-        }
-        Ok(Box::new(self.file()?.expect("it is no pipe")))
+        Ok(match self {
+            Self::Pipe(head, rest) => {
+                Box::new(head.as_slice().chain(rest.take().context("a pipe cannot be read twice")?))
+            }
+            Self::File { path, codec, .. } => Codec::unpack(*codec, File::open(path)?)?,
+            Self::Spool(_) => Box::new(self.file()?.expect("a spool is a file")),
+        })
     }
 
-    /// Makes it fit to be read again.
+    /// Makes it a plain file, which can be read again and has a size.
     pub fn spool(&mut self) -> Result<()> {
-        if let Self::Pipe(..) = self {
+        if let Self::Pipe(..) | Self::File { codec: Some(_), .. } = self {
             let failure = || format!("cannot keep a copy in {}", std::env::temp_dir().display());
             let mut copy = tempfile::tempfile().with_context(failure)?;
             io::copy(&mut self.reader()?, &mut copy).with_context(failure)?;
@@ -69,7 +109,7 @@ impl Source {
     #[allow(unsafe_code, reason = "a file is mapped")]
     pub fn map(mut self) -> Result<Bytes> {
         self.spool()?;
-        let file = self.file()?.expect("it is no pipe");
+        let file = self.file()?.expect("it is a plain file");
         // SAFETY: this program replaces files and never writes into them. As for any tool that maps
         // its input, another program must not change the file meanwhile; the manual says so.
         Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }?))
@@ -78,8 +118,8 @@ impl Source {
     /// Files are opened anew each time, as there may be more shards than can be open at once.
     fn file(&self) -> io::Result<Option<File>> {
         match self {
-            Self::File(path) => File::open(path).map(Some),
-            Self::Pipe(..) => Ok(None),
+            Self::File { path, codec: None, .. } => File::open(path).map(Some),
+            Self::File { .. } | Self::Pipe(..) => Ok(None),
             Self::Spool(copy) => (&*copy).rewind().and_then(|()| copy.try_clone()).map(Some),
         }
     }

@@ -40,6 +40,11 @@ impl Strings {
     }
 }
 
+/// A byte that is not UTF-8 is written like `\xe9`, so that different names stay different.
+pub fn spelled(bytes: &[u8]) -> String {
+    bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+}
+
 impl<T: AsRef<[u8]>> FromIterator<T> for Strings {
     fn from_iter<I: IntoIterator<Item = T>>(texts: I) -> Self {
         let mut strings = Self::default();

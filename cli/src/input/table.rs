@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wgpca::Missing;
 
 use super::{
-    Batch, Kind, LeftOut, Matrix, Note, Options, Wanted, file_name,
+    Batch, Kind, LeftOut, Matrix, Note, Options, Wanted, doubts, file_name,
     names::Names,
     numbered, open_shard,
     roles::{Choice, Roles},
@@ -33,6 +33,9 @@ struct Part {
     selection: Selection,
     /// The rows that the latest pass left out.
     notes: Vec<Note>,
+    /// Whether its first feature, and its first samples, must be shown to be data.
+    doubts_axis: bool,
+    doubts_leading: bool,
 }
 
 /// What a pass over the table is for.
@@ -55,6 +58,8 @@ impl Table {
             notes: Vec::new(),
             has_many_files: options.files.len() > 1,
         };
+        // An odd row cannot spoil a model that is already fitted, and may be what the user is looking for.
+        let options = &Options { all_samples: options.all_samples || wanted.is_some(), ..options.clone() };
         for path in &options.files {
             let file = file_name(path);
             table.add(path, options, wanted, is_read_again).context(file)?;
@@ -74,19 +79,26 @@ impl Table {
     ) -> Result<()> {
         // Where the first file has no header, the first that has one names the features.
         let named = self.parts.iter().find(|part| has_names(part.shard.columns()));
-        let names = named.map(Part::feature_names).or_else(|| self.feature_names.clone());
-        let known = names.as_deref().or_else(|| wanted?.names).filter(|_| !options.transpose);
+        let names = named.map(Part::feature_names).or_else(|| wanted?.names.map(<[_]>::to_vec));
+        let names = names.or_else(|| self.feature_names.clone());
+        let known = names.as_deref().filter(|_| !options.transposes());
         let (mut shard, is_turned) = open_shard(path, options, known.unwrap_or_default(), is_read_again)?;
         let (file, mut roles, mut notes) = (file_name(path), options.roles.clone(), Vec::new());
-        if options.transpose && !is_turned && !shard.columns().is_empty() {
+        if options.transposes() && !is_turned && !shard.columns().is_empty() {
             let (before, transposed);
             (before, roles) = roles.partition(shard.columns());
-            (transposed, notes) = Transposed::new(shard, &before, options.totals)?;
+            (transposed, notes) = Transposed::new(shard, &before, options)?;
             shard = Box::new(transposed);
         }
         if shard.columns().is_empty() {
             self.notes.push(Note { what: file, reason: "it has no rows of numbers" });
             return Ok(());
+        }
+        if let Some(encoding) = options.lines.encoding {
+            let mut names = shard.columns().iter().flat_map(|column| &column.name);
+            if let Some(name) = names.find(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+                bail!("the name `{name}` is not in {}; give another --encoding", encoding.name());
+            }
         }
         let selection = match self.parts.first() {
             Some(first) if first.is_continued_by(shard.columns()) => first.selection.clone(),
@@ -112,7 +124,12 @@ impl Table {
         };
         let notes = notes.into_iter().map(|note| self.in_file(&file, note)).collect::<Vec<_>>();
         self.notes.extend(notes);
-        self.parts.push(Part { file, shard, selection, notes: Vec::new() });
+        // An array holds nothing but data, and a transposed table has been judged already.
+        let is_judged = wanted.is_none() && !is_turned && !options.transposes();
+        let doubts_axis =
+            is_judged && self.parts.is_empty() && !roles.insists_on(shard.columns(), selection.features[0]);
+        let doubts_leading = is_judged && shard.unit() == "line" && options.doubts_leading_samples();
+        self.parts.push(Part { file, shard, selection, notes: Vec::new(), doubts_axis, doubts_leading });
         Ok(())
     }
 
@@ -171,7 +188,11 @@ impl Table {
         for part in &mut self.parts {
             let (selection, mut dropped, mut is_file_at_fault) =
                 (part.selection(pass), LeftOut::default(), true);
+            let mut is_first = true;
             let outcome = part.shard.read(&selection, &mut |rows| {
+                if std::mem::take(&mut is_first) {
+                    part.check_first(&rows)?;
+                }
                 note_dropped(&rows, pass, &mut dropped);
                 visit(&part.batch(rows, is_double)).inspect_err(|_| is_file_at_fault = false)
             });
@@ -208,6 +229,24 @@ impl Table {
 impl Part {
     fn feature_names(&self) -> Vec<String> {
         self.selection.features.iter().map(|&at| self.shard.columns()[at].title(at)).collect()
+    }
+
+    fn check_first(&self, rows: &Rows) -> Result<()> {
+        let Matrix::Dense(dense) = &rows.features else { return Ok(()) };
+        let (columns, first) = (self.shard.columns(), self.selection.features[0]);
+        let far = if self.doubts_leading { doubts::count_far_leading(dense) } else { 0 };
+        let lines = Vec::from_iter((0..far).map(|row| rows.positions.get(row).to_string())).join(",");
+        ensure!(
+            far == 0,
+            "{} far outside all the rest; pass --skip-lines {lines} for what is no sample{}, or --all-samples to keep all",
+            if far == 1 { format!("line {lines} lies") } else { format!("lines {lines} lie") },
+            if has_names(columns) { "" } else { ", --header yes for a header" }
+        );
+        if self.doubts_axis {
+            let keep = format!("--feature {}", columns[first].argument(first));
+            doubts::check_axis(dense, &columns[first], first, &keep)?;
+        }
+        Ok(())
     }
 
     /// A column that is empty here would be lost from a later file, which has these `columns`.

@@ -1,12 +1,15 @@
 //! A table of text or Parquet that has a feature in each row. It is read whole, and turned.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{
-    LeftOut, Matrix, Note, Strings,
+    LeftOut, Matrix, Note, Options, Strings,
     array::Array,
+    dense::Dense,
+    doubts,
     roles::{Choice, Roles},
     shard::{Column, Rows, Selection, Shard},
+    spelled,
     stack::Stack,
     text::{TOTALS, totals_among},
 };
@@ -21,11 +24,7 @@ pub struct Transposed {
 
 impl Transposed {
     /// The original's ids, or else its first labels, name the features, and its header the samples.
-    pub fn new(
-        original: Box<dyn Shard>,
-        roles: &Roles,
-        are_totals: Option<bool>,
-    ) -> Result<(Self, Vec<Note>)> {
+    pub fn new(original: Box<dyn Shard>, roles: &Roles, options: &Options) -> Result<(Self, Vec<Note>)> {
         let columns = original.columns();
         let Choice { mut selection, mut notes, .. } = roles.choose(columns, None)?;
         selection.texts.truncate(1);
@@ -42,7 +41,7 @@ impl Transposed {
             unreachable!("the stack is dense")
         };
 
-        let totals = totals_among(&samples, columns, &dense, are_totals)?;
+        let totals = totals_among(&samples, columns, &dense.clone().transposed(), options)?;
         if !totals.is_empty() {
             let note =
                 |&at: &usize| Note { what: columns[samples[at]].describe(samples[at]), reason: TOTALS };
@@ -50,10 +49,33 @@ impl Transposed {
             let kept: Vec<usize> = (0..samples.len()).filter(|at| !totals.contains(at)).collect();
             (dense, samples) = (dense.select(&kept), kept.iter().map(|&at| samples[at]).collect());
         }
+        if !options.all_samples && !roles.insists_on(columns, samples[0]) {
+            doubts::check_axis(&dense, &columns[samples[0]], samples[0], "--all-samples")?;
+        }
+        let dense = dense.transposed();
+        if options.doubts_leading_samples() {
+            check_leading(&dense, &samples, columns)?;
+        }
         let sample_names = samples.iter().filter_map(|&column| columns[column].name.as_ref()).collect();
-        let array = Array::new(Matrix::Dense(dense.transposed()))?.with_names(sample_names, &names);
+        let mut array = Array::new(Matrix::Dense(dense))?.with_names(sample_names, &names);
+        for line in original.lines_of_labels() {
+            array = array
+                .with_texts(Some(spelled(line.get(0))), samples.iter().map(|&at| line.get(at)).collect());
+        }
         Ok((Self { array, original, samples, positions }, notes))
     }
+}
+
+/// The rows of `dense` are the `samples`, which are some of the file's `columns`.
+fn check_leading(dense: &Dense, samples: &[usize], columns: &[Column]) -> Result<()> {
+    let far = &samples[..doubts::count_far_leading(dense)];
+    ensure!(
+        far.is_empty(),
+        "the values of {0} lie far outside all the other samples; pass --drop {0} if those are no samples, \
+         or --all-samples to keep all",
+        Vec::from_iter(far.iter().map(|&at| columns[at].argument(at))).join(",")
+    );
+    Ok(())
 }
 
 impl Shard for Transposed {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use wgpca::{Model, nalgebra::DMatrix, plot};
 
 use super::{Number, feature_names};
-use crate::input::Batch;
+use crate::input::{Batch, spelled};
 
 /// After this many rows, one is kept only if no row of its label lies in the same small square.
 /// Outliers all stay, as they would not in a random sample.
@@ -116,8 +116,7 @@ impl<'a> Points<'a> {
         let scores = DMatrix::from_row_slice(self.labels.len(), plane.n_components(), &self.scores);
         let mut names = vec!["(the rest)".into(); MOST_LABELS + 1];
         for (label, &class) in &self.classes {
-            names[class] =
-                if label.is_empty() { "(no label)".into() } else { String::from_utf8_lossy(label) };
+            names[class] = if label.is_empty() { "(no label)".into() } else { spelled(label) };
         }
         let labels: Vec<&str> = self.labels.iter().map(|&class| &*names[class]).collect();
         let (scatter, features) =

@@ -1,6 +1,7 @@
 //! One HTML page, with no script and nothing to fetch.
 
 use super::{Pictures, Summary, grid::Grid};
+use crate::input::Note;
 
 const CAPTIONS: [&str; 3] = [
     "Each bar is a component's share of the total variance, and the line adds them up.",
@@ -18,8 +19,9 @@ pub fn report(summary: &Summary<'_>, pictures: &Pictures) -> String {
     page += &table(&summary.variances(50));
     page += &table(&summary.loadings(8, 100));
     if !summary.left_out.is_empty() {
-        let items =
-            summary.left_out.iter().map(|note| element("li", &format!("{}: {}", note.what, note.reason)));
+        let items = Note::abridged(summary.left_out)
+            .into_iter()
+            .map(|note| element("li", &format!("{}: {}", note.what, note.reason)));
         page += &format!("<h2>Left out</h2>\n<ul>{}</ul>\n", items.collect::<String>());
     }
     page + "</html>\n"

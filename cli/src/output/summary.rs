@@ -153,8 +153,8 @@ impl fmt::Display for Summary<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [read, found] = self.facts();
         writeln!(formatter, "{}: {read}", printable(&self.source))?;
-        for Note { what, reason } in self.left_out {
-            writeln!(formatter, "Left out {}: {reason}", printable(what))?;
+        for Note { what, reason } in Note::abridged(self.left_out) {
+            writeln!(formatter, "Left out {}: {reason}", printable(&what))?;
         }
         write!(formatter, "{found}\n\n{}\n{}", self.variances(20), self.loadings(5, 15))
     }

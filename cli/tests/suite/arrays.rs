@@ -1,7 +1,6 @@
 //! .npy and Matrix Market files.
 
 use npyz::{NpyFile, Order, WriteOptions, WriterBuilder};
-use serde_json::json;
 use wgpca::{
     Pca, f16,
     nalgebra::{self, DMatrix, dmatrix},
@@ -9,7 +8,7 @@ use wgpca::{
 
 use crate::folder::*;
 
-fn counts() -> DMatrix<f64> {
+pub fn counts() -> DMatrix<f64> {
     dmatrix![1.0, 0.0, 3.0; 0.0, 7.0, 2.0; 5.0, 1.0, 0.0; 2.0, 0.0, 9.0]
 }
 
@@ -110,7 +109,7 @@ fn a_header_that_would_stall_or_overflow_its_parser_is_refused() {
 }
 
 /// Out of order, and with one value in two parts.
-const COORDINATES: &str = "%%MatrixMarket matrix coordinate integer general
+pub const COORDINATES: &str = "%%MatrixMarket matrix coordinate integer general
 % a remark
 
 4 3 9
@@ -144,16 +143,6 @@ fn matrix_market_comes_in_several_forms() {
     let twice = DMatrix::from_fn(8, 3, |row, column| counts()[(row % 4, column)]);
     assert_fits(&folder.json("fit a.mtx a.mtx"), &twice, 1e-12);
     assert_fits(&folder.json("fit a.mtx b.mtx"), &twice, 1e-12);
-}
-
-#[test]
-fn genes_and_barcodes_name_a_matrix() {
-    let folder = Folder::new()
-        .with("matrix.mtx", COORDINATES)
-        .with("genes.tsv", "E1\tA\nE2\tB\nE3\tC\nE4\tD\n")
-        .with("barcodes.tsv", "AAC\nAAG\nAAT\n");
-    assert_eq!(folder.json("fit matrix.mtx --transpose")["feature_names"], json!(["A", "B", "C", "D"]));
-    assert!(folder.printed("fit matrix.mtx --transpose -k 1 --scores -").starts_with("id,PC1\nAAC,"));
 }
 
 #[test]

@@ -123,6 +123,15 @@ impl Folder {
         serde_json::from_str(&self.printed(&format!("{arguments} --json"))).unwrap()
     }
 
+    /// The run must fail and name these flags, which must then give the values of `x`.
+    #[track_caller]
+    pub fn asks(&self, arguments: &str, flags: &str, x: &DMatrix<f64>) -> Value {
+        self.refuses(arguments, &[flags]);
+        let json = self.json(&format!("{arguments} {flags}"));
+        assert_fits(&json, x, 1e-12);
+        json
+    }
+
     /// The run must fail with one line that has all these parts.
     #[track_caller]
     pub fn refuses(&self, arguments: &str, parts: &[&str]) {

@@ -30,7 +30,7 @@ fn csv(x: &DMatrix<f64>, label: impl Fn(usize) -> &'static str) -> String {
 fn a_stream_gives_the_whole_table_s_answer() {
     let x = values();
     let totals: String = x.row_sum().iter().map(|sum| format!(",{sum}")).collect();
-    let text = csv(&x, |_| "plain") + &totals;
+    let text = csv(&x, |_| "plain") + "Total" + &totals;
     let folder = Folder::new().with("t.csv", &text);
     assert_fits(&folder.json("fit t.csv"), &x, 1e-12);
     assert_fits(&serde_json::from_str(&folder.piped("fit --json", text.as_bytes())).unwrap(), &x, 1e-12);
@@ -39,15 +39,25 @@ fn a_stream_gives_the_whole_table_s_answer() {
 }
 
 #[test]
-fn a_last_row_called_max_is_asked_about_unless_the_last_batch_rules_it_out() {
+fn a_last_row_that_sums_the_others_or_is_called_max_is_asked_about() {
     let x = values();
-    let text = |row: DMatrix<f64>| {
-        let mut all = x.clone().insert_row(ROWS, 0.0);
-        all.row_mut(ROWS).copy_from(&row);
-        Folder::new().with("t.csv", csv(&all, |row| if row == ROWS { "Max" } else { "plain" }))
-    };
-    text(DMatrix::from_fn(1, 8, |_, at| x.column(at).max())).refuses("fit t.csv", &["--totals"]);
-    assert_eq!(text(x.rows(0, 1).into_owned()).json("fit t.csv")["n_rows"], ROWS + 1);
+    let sums: String = x.row_sum().iter().map(|sum| format!(",{sum}")).collect();
+    for last in [format!("plain{sums}"), "Max,1,2,3,4,5,6,7,8".into()] {
+        let folder = Folder::new().with("t.csv", csv(&x, |_| "plain") + &last);
+        folder.refuses("fit t.csv", &["line 150002", "--totals yes"]);
+        assert_fits(&folder.json("fit t.csv --totals yes"), &x, 1e-12);
+    }
+}
+
+#[test]
+fn skipped_lines_keep_the_numbers_of_the_others() {
+    let (x, remarks) = (values(), "% a long preamble\r\n".repeat(20_000));
+    let text = remarks + &csv(&x, |row| if row < ROWS / 2 { "plain" } else { "% later" });
+    let folder = Folder::new().with("t.csv", &text).with("bad.csv", text + "late,1,2,3,4,5,6,7,oops");
+    for flags in ["--comment %", "--skip-lines 1-20000,95002-"] {
+        assert_fits(&folder.json(&format!("fit t.csv {flags}")), &x.rows(0, ROWS / 2).into_owned(), 1e-12);
+    }
+    folder.refuses("fit bad.csv --comment %", &["line 170002, column 9"]);
 }
 
 #[test]

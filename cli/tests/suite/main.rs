@@ -3,9 +3,12 @@
 mod arrays;
 mod commands;
 mod devices;
+mod doubts;
 mod folder;
 mod large;
 mod manual;
+mod names;
+mod packed;
 mod parquet_files;
 mod pictures;
 mod safety;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parquet::{
     basic::Compression,
-    data_type::{ByteArray, ByteArrayType, DataType, DoubleType, FloatType, Int32Type, Int64Type},
+    data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FloatType, Int32Type, Int64Type},
     file::{
         metadata::KeyValue,
         properties::WriterProperties,
@@ -95,6 +95,45 @@ fn a_list_column_holds_the_features() {
         1e-5,
     );
     lists(&[1.0; 6], &[3; 6], &[0, 1, 0, 0, 1, 1]).refuses("fit t.parquet", &["row 2", "1 numbers"]);
+}
+
+#[test]
+fn a_list_beside_numbers_is_asked_about() {
+    let fields =
+        "required double a; required boolean ok; required group at (LIST) { repeated double element; }";
+    let file = parquet(fields, Compression::SNAPPY, |group| {
+        column::<DoubleType>(group, &[1.5, 4.0], [None; 2]);
+        column::<BoolType>(group, &[true, false], [None; 2]);
+        column::<DoubleType>(group, &[1.0, 2.0, 9.0, 3.0], [Some(&[1; 4]), Some(&[0, 1, 0, 1])]);
+    });
+    let folder = Folder::new().with("t.parquet", file);
+    folder.asks("fit t.parquet", "--drop at", &twice(dmatrix![1.5; 4.0]));
+    folder.asks("fit t.parquet", "--feature at", &twice(dmatrix![1.0, 2.0; 9.0, 3.0]));
+    assert_fits(
+        &folder.json("fit t.parquet --drop at --feature ok"),
+        &twice(dmatrix![1.5, 1.0; 4.0, 0.0]),
+        1e-12,
+    );
+    for flags in ["--drop at", "--feature at"] {
+        folder.printed(&format!("fit t.parquet {flags} -o m.st"));
+        assert_eq!(folder.printed("transform m.st t.parquet").lines().count(), 5);
+    }
+}
+
+#[test]
+fn a_schema_past_the_limit_of_nesting_is_refused() {
+    let nested = |depth: usize| {
+        let fields = "required group g { ".repeat(depth - 1) + "required double a; " + &"}".repeat(depth - 1);
+        parquet(&fields, Compression::SNAPPY, |group| column::<DoubleType>(group, &[1.0, 4.0], [None; 2]))
+    };
+    assert_eq!(Folder::new().with("t", nested(100)).json("fit t")["mean"], json!([2.5]));
+    Folder::new().with("t", nested(101)).refuses("fit t", &["limit of 100"]);
+
+    // The writer cannot go this deep: a version, and a list of 2¹⁷ groups that each have one child.
+    let groups = b"\x35\x00\x18\x01g\x15\x02\x00".repeat(1 << 17);
+    let footer = [b"\x15\x02\x19\xfc\x80\x80\x08", &groups[..]].concat();
+    let file = [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    Folder::new().with("t", file).refuses("fit t", &["limit of 100"]);
 }
 
 #[test]

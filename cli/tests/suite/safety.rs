@@ -55,6 +55,7 @@ fn a_pattern_after_an_output_flag_replaces_no_shard() {
     let folder =
         folder.with("a.csv", SAMPLE).with("b.csv", SAMPLE).with("a.npy", &array).with("b.npy", &array);
     let folder = folder.with("part1.csv", &precise).with("part2.csv", &precise).with("a.parquet", "PAR1");
+    let folder = folder.with("east.csv", &precise).with("west.csv", &precise);
     let contents = || Vec::from_iter(folder.names().iter().map(|name| std::fs::read(folder.path(name)).ok()));
     let before = contents();
     for arguments in [
@@ -69,7 +70,8 @@ fn a_pattern_after_an_output_flag_replaces_no_shard() {
         "check m.st -o a.csv b.csv",
         "reconstruct m.st -o a.csv b.csv",
         "reconstruct m.st -o a.npy b.npy",
-        "reconstruct m.st -o part1.csv part2.csv",
+        "reconstruct m.st -o east.csv west.csv",
+        "reconstruct m.st part2.csv -o part1.csv",
     ] {
         folder.refuses(arguments, &["--force"]);
         assert_eq!(contents(), before, "{arguments}");
@@ -99,6 +101,20 @@ fn a_late_error_leaves_the_earlier_file() {
     let folder = with_model().with("late.csv", many_rows() + "1,2,oops\n");
     folder.refuses("transform m.st late.csv -o s.csv", &["line 1600001"]);
     assert_untouched(&folder);
+}
+
+#[test]
+fn a_file_that_is_cut_between_two_passes_is_an_error() {
+    let folder = with_model().with("many.csv", many_rows());
+    let mut child = folder.command("fit many.csv --scores - -o new.st").spawn().unwrap();
+    // The scores start after the first pass, and then wait for room in the pipe.
+    child.stdout.as_mut().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let file = std::fs::File::options().write(true).open(folder.path("many.csv")).unwrap();
+    file.set_len(many_rows().len() as u64 - 24).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("many.csv: it changed while it was read"));
+    assert!(!folder.path("new.st").exists());
 }
 
 #[test]

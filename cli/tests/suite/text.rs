@@ -15,6 +15,11 @@ fn reads_as_sample(text: impl AsRef<[u8]>, flags: &str) -> Value {
     json
 }
 
+#[track_caller]
+fn asks(text: impl AsRef<[u8]>, flags: &str) -> Value {
+    file(text).asks("fit t.csv", flags, &sample())
+}
+
 fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
     text.lines().map(|line| change(line) + "\n").collect()
 }
@@ -48,7 +53,8 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
         quoted(SAMPLE, ','),
         SAMPLE.replace("1234567", "\"1,234,567\"").replace('-', "−"),
         SAMPLE.replace("Bob", "\"B\"\"o\r\nb\"").replace("Cy", "5\" Cy"),
-        SAMPLE.replace("Ann", "#ff0000"),
+        SAMPLE.replace(',', "  ").replace("Bob  ", "\"Bob Jr\"\t"),
+        each_line(SAMPLE, |line| format!("{}\t\"a b\"", line.replace(',', "  "))),
         format!("\u{feff}{SAMPLE}"),
         SAMPLE.replace('\n', "\r\n"),
         SAMPLE.replace('\n', "\r"),
@@ -69,6 +75,7 @@ fn every_way_to_save_a_table_gives_its_numbers_and_names() {
         below_header("# a remark, with 1, 2"),
         below_header(",m,kg,EUR"),
         below_header(",,(kg),"),
+        below_header(",-,-,-"),
         below_header("name,height,weight,income"),
         SAMPLE.replace("name,", ""),
         SAMPLE.replace("name,", "").replace(',', " ").replace("Bob", "\"Bob Jr\""),
@@ -130,7 +137,8 @@ fn a_first_sample_with_words_is_no_line_of_units() {
     }
     file(format!("ND,ND,3\n{}", bare())).refuses("fit t.csv", &["line 1, column 1"]);
     reads_as_sample(below_header("unit,-,kg,EUR"), "");
-    reads_as_sample(below_header(",m,kg,1000"), "");
+    file(below_header(",m,kg,1000")).refuses("fit t.csv", &["line 2", "--skip-lines"]);
+    reads_as_sample(below_header(",m,kg,1000"), "--skip-lines 2");
     let json = reads_as_sample(below_header(",m,kg,EUR").replace("weight", "height"), "");
     assert_eq!(json["feature_names"], json!(["height", "height (2)", "income"]));
 }
@@ -168,24 +176,28 @@ fn indexes_and_ids_are_told_from_measurements() {
 
 #[test]
 fn subtotals_and_totals_above_or_beside_are_no_samples() {
-    reads_as_sample(below_header("World,8.62,351.5,1300647.75"), "");
+    asks(below_header("World,8.62,351.5,1300647.75"), "--totals yes");
     let groups =
-        SAMPLE.replace("Cy", "East Total,3.42,136.75,9100.25\nCy") + "West Total,5.2,214.75,1291547.5\n";
-    reads_as_sample(&groups, "");
-    reads_as_sample(format!("{groups}Grand Total,8.62,351.5,1300647.75\n"), "");
-    file(groups.replace("5.2,214.75", "1,2")).refuses("fit t.csv", &["line 8", "--totals"]);
-    reads_as_sample(SAMPLE.replace("Cy", "Total protein"), "");
+        SAMPLE.replace("Cy", "East Total,3.42,136.75,9100.25\nCy") + "Total West,5.2,214.75,1291547.5\n";
+    asks(&groups, "--totals yes");
+    asks(format!("{groups}Grand Total,8.62,351.5,1300647.75\n"), "--totals yes");
+    asks(SAMPLE.replace("Cy", "Total protein"), "--totals no");
 
     let turned = "gene,a,b,c,Total\nx,1,2,3,6\ny,4,4,1,9\n";
     assert_eq!(file(turned).json("fit t.csv --transpose")["mean"], json!([2.0, 3.0]));
     file("gene,a,b,Total\nx,1,2,7\ny,4,4,1\n").refuses("fit t.csv --transpose", &["column 4", "--totals"]);
+    let unlabelled = file("gene,a,b,all of them,c\nx,1,2,6,3\ny,4,4,9,1\nz,7,0,9,2\n");
+    unlabelled.refuses("fit t.csv --transpose", &["column 4", "--totals yes"]);
+    assert_eq!(unlabelled.json("fit t.csv --transpose --totals yes")["mean"], json!([2.0, 3.0, 3.0]));
 }
 
 #[test]
 fn a_footer_takes_no_sample_with_it() {
     let mean = "Mean,1.724,70.3,260129.55\n";
-    reads_as_sample(SAMPLE.replace("Ed", "Max") + mean, "");
-    reads_as_sample(format!("{SAMPLE}All,8.62,351.5,1300647.75\n{mean}"), "");
+    let with_max = SAMPLE.replace("Ed", "Max") + mean;
+    file(&with_max).refuses("fit t.csv", &["line 6", "--totals no", "--skip-lines"]);
+    reads_as_sample(with_max, "--totals no --skip-lines 7");
+    asks(format!("{SAMPLE}All,8.62,351.5,1300647.75\n{mean}"), "--totals yes");
     let unknown = format!("{SAMPLE}{mean}N,5,5,5\n");
     file(&unknown).refuses("fit t.csv", &["line 7", "--totals"]);
     reads_as_sample(&unknown, "--totals yes");
@@ -206,18 +218,12 @@ fn a_repeat_of_the_header_is_no_value_and_a_sample_like_it_is_no_repeat() {
 
 #[test]
 fn totals_are_no_samples() {
-    for total in [
-        "Total,8.62,351.5,1300647.75",
-        "TOTAL:,,352,1300648",
-        ",8.62,351.5,1300647.75",
-        "Mean,1.72,70.3,260130",
-    ] {
+    for total in ["Total,8.62,351.5,1300647.75", "TOTAL:,,352,1300648", "Mean,1.72,70.3,260130"] {
         let json = reads_as_sample(format!("{SAMPLE}{total}\n\n"), "");
         assert!(
             json["left_out"].as_array().unwrap().contains(&json!({"what": "line 7", "reason": "totals"}))
         );
     }
-    reads_as_sample(format!("{}8.62,351.5,1300647.75\n", bare()), "");
     reads_as_sample(format!("{SAMPLE}Mean,1.72,70.3,260130\nSD,0.14,18.5,545000\n"), "");
     reads_as_sample(below_header("Total,8.62,351.5,1300647.75"), "");
 
@@ -225,7 +231,87 @@ fn totals_are_no_samples() {
     file(&company).refuses("fit t.csv", &["line 6", "--totals yes", "--totals no"]);
     reads_as_sample(&company, "--totals no");
     assert_eq!(file(&company).json("fit t.csv --totals yes")["n_rows"], 4);
-    reads_as_sample(SAMPLE.replace("Ed", "average"), "");
+    asks(SAMPLE.replace("Ed", "average"), "--totals no");
+}
+
+#[test]
+fn an_unlabelled_sum_is_asked_about_in_a_fit_and_scored_by_a_model() {
+    let sum = "8.62,351.5,1300647.75\n";
+    for text in [bare() + sum, format!("{SAMPLE},{sum}"), SAMPLE.replace("Cy", &format!("Fay,{sum}Cy"))] {
+        asks(&text, "--totals yes");
+        let folder = file(text);
+        assert_eq!(folder.json("fit t.csv --totals no -k 2 -o m.st")["n_rows"], 6);
+        assert_eq!(folder.json("check m.st t.csv")["n_rows"], 6);
+        for command in ["transform", "reconstruct"] {
+            assert_eq!(folder.printed(&format!("{command} m.st t.csv")).lines().count(), 7);
+        }
+    }
+}
+
+#[test]
+fn a_full_row_that_starts_with_a_hash_is_asked_about() {
+    for name in ["#", "##s", "# Ann", "#ff0000"] {
+        for replaced in ["Ann", "Cy"] {
+            asks(SAMPLE.replace(replaced, name), "--comment none");
+        }
+        let text = below_header(&format!("{name},1.7,60,900"));
+        file(&text).refuses("fit t.csv", &["line 2", "--comment \"#\""]);
+        reads_as_sample(text, "--comment #");
+    }
+    reads_as_sample(format!("!count,5,5,5\n{SAMPLE}!end,1,2,3"), "--comment !");
+}
+
+#[test]
+fn a_lone_quote_swallows_no_sample() {
+    for delimiter in [",", " ", "\t"] {
+        let text = SAMPLE.replace(',', delimiter).replace("Bob", "\"");
+        asks(&text, "--no-quotes");
+        asks(text.replace("Di", "\""), "--no-quotes");
+    }
+}
+
+#[test]
+fn doubled_tabs_are_asked_about() {
+    asks(SAMPLE.replace(',', "\t").replace("70", "\t70"), "--delimiter space");
+}
+
+#[test]
+fn a_short_first_line_of_numbers_is_not_dropped() {
+    let from_r = SAMPLE.replace("name,height,weight,income", "\"600\",\"604\",\"608\"");
+    assert_eq!(reads_as_sample(&from_r, "")["feature_names"], json!(["600", "604", "608"]));
+    asks(from_r.replace('"', ""), "--header yes");
+    asks(format!("1.7,60\n{}", bare()), "--skip-lines 1");
+    asks(SAMPLE.replace("name,height,weight,income", ",1.7,88.2,30.5"), "--header yes");
+}
+
+#[test]
+fn a_second_table_is_asked_about() {
+    let (top, bottom) = SAMPLE.split_at(SAMPLE.find("Di").unwrap());
+    asks(format!("{top}\nname,height,weight,income\n{bottom}"), "--all-samples");
+    asks(format!("{top}The others\n{bottom}"), "--all-samples");
+    asks(format!("{SAMPLE}By year\n{top}"), "--skip-lines 7-");
+    asks(format!("{SAMPLE}who,a,b,c\n{bottom}"), "--skip-lines 7-");
+    asks(format!("!kind,a,b,c\n!channels,1,1,1\n!species,m,m,m\n!taxon,9,9,9\n{SAMPLE}"), "--skip-lines 1-4");
+}
+
+#[test]
+fn true_and_false_are_features_on_request() {
+    let folder = file("x,plot_id,ok\n1,4,True\n5,9,FALSE\n3,5,true\n7,2,True\n");
+    assert_eq!(folder.json("fit t.csv")["feature_names"], json!(["x"]));
+    assert_eq!(folder.json("fit t.csv --feature ok,plot_id")["mean"], json!([4.0, 5.0, 0.75]));
+    let scores = folder.printed("fit t.csv --feature ok,plot_id -o m.st --scores -");
+    assert_eq!(folder.printed("transform m.st t.csv"), scores);
+    file(SAMPLE).refuses("fit t.csv --feature name", &["`Ann` is not a number"]);
+    file(SAMPLE.replace("70", "True")).refuses("fit t.csv", &["`True` is not a number"]);
+}
+
+#[test]
+fn a_long_list_of_what_is_left_out_is_cut() {
+    let folder = file(each_line(&bare(), |line| format!("{line}{}", ",word".repeat(50))));
+    let printed = folder.printed("fit t.csv");
+    assert_eq!(printed.matches("Left out").count(), 3);
+    assert!(printed.contains("Left out column 6, and 47 others: it holds labels"), "{printed}");
+    assert_eq!(folder.json("fit t.csv")["left_out"].as_array().unwrap().len(), 50);
 }
 
 #[test]
@@ -260,7 +346,8 @@ fn faults_are_named() {
     file("").refuses("fit t.csv", &["no rows"]);
     file("a,b\n").refuses("fit t.csv", &["no rows"]);
     file("a,b\n1,2\n").refuses("fit t.csv", &["at least 2 rows"]);
-    file([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3]).refuses("fit t.csv", &["not text"]);
+    file(b"PK\x03\x04\x14\0\0\0").refuses("fit t.csv", &["not text"]);
+    file("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\n1\t5\ta\n2\t9\tb\n").refuses("fit t.csv", &["VCF"]);
     file(SAMPLE).refuses("fit t.csv --drop age", &["`age`", "`height`"]);
     file(SAMPLE).refuses("fit t.csv --drop 2,3,4", &["no column of numbers"]);
     file(SAMPLE).refuses("fit absent.csv", &["absent.csv"]);
@@ -340,10 +427,6 @@ fn totals_of_more_rows_than_the_survey_are_no_samples() {
         file(&text).refuses("fit t.csv", &[line, "--totals"]);
         assert_eq!(file(&text).json("fit t.csv --totals yes")["n_rows"], 6_000);
     }
-    assert_eq!(
-        file(format!("place,a,b\n{east}Total protein,1,2\n{west}")).json("fit t.csv")["n_rows"],
-        6_001
-    );
 }
 
 #[test]
@@ -363,21 +446,24 @@ fn a_first_line_that_is_rounder_than_the_rest_or_far_off_is_asked_about() {
     let (fraction, count) = (|x| format!("{x}.25"), |x: usize| x.to_string());
     for (header, body) in [
         ("0,1", table(40, 2, &fraction)),
-        ("450.5,550.5", table(40, 2, &fraction)),
         ("20,5,60", table(40, 3, &fraction)),
         ("0,0,10,10,50,50", table(8, 6, &fraction)),
         ("10,20,50", table(40, 3, &count)),
-        ("45001,55002,65003", table(3, 3, &count)),
     ] {
         file(format!("{header}\n{body}")).refuses("fit t.csv", &["line 1", "--header yes", "--header no"]);
     }
-    let wave: String = (1..41).map(|t| format!("{},{}\n", 0.03 * t as f64, 5.0 - 0.07 * t as f64)).collect();
+    for (header, rows, columns) in
+        [("450.5,550.5", 40, 2), ("900.5,700.5,800.5", 40, 3), ("45001,55002,65003", 3, 3)]
+    {
+        let folder = file(format!("{header}\n{}", table(rows, columns, &fraction)));
+        folder.refuses("fit t.csv", &["line 1", "--header yes"]);
+        assert_eq!(folder.json("fit t.csv --header yes")["n_rows"], rows);
+        assert_eq!(folder.json("fit t.csv --header no")["n_rows"], rows + 1);
+    }
     for (sample, body) in [
-        ("0,5", wave),
         ("0,0,0", table(40, 3, &fraction)),
         ("0,0,5,0,0,0", table(40, 6, &fraction)),
         ("20,5,60,3,9,7", table(36, 6, &fraction) + &table(4, 6, &count)),
-        ("900.5,700.5,800.5", table(40, 3, &fraction)),
         ("12,31,77", table(40, 3, &count)),
     ] {
         assert_eq!(file(format!("{sample}\n{body}")).json("fit t.csv")["n_rows"], 41, "{sample}");
@@ -418,7 +504,7 @@ fn a_point_beside_bare_hundreds_is_asked_about() {
 }
 
 #[test]
-fn a_last_sample_that_holds_the_statistic_of_its_label_is_asked_about() {
+fn a_last_sample_that_is_labelled_like_a_statistic_is_asked_about() {
     for footer in [
         "Max,1.9,95,1234567",
         "Minimum,1.55,49.75,-3400",
@@ -431,7 +517,8 @@ fn a_last_sample_that_holds_the_statistic_of_its_label_is_asked_about() {
         reads_as_sample(&text, "--totals yes");
     }
     for name in ["Max", "Min", "SD"] {
-        reads_as_sample(SAMPLE.replace("Ed", name), "");
+        asks(SAMPLE.replace("Ed", name), "--totals no");
+        reads_as_sample(SAMPLE.replace("Di", name), "");
     }
     // Neither a mean of 0 nor one over holes is within a share of the sum over the rows.
     for text in
@@ -439,8 +526,9 @@ fn a_last_sample_that_holds_the_statistic_of_its_label_is_asked_about() {
     {
         file(text).refuses("fit t.csv --missing mean", &["line 5", "--totals"]);
     }
-    let turned = file("gene,a,b,c,Mean\nx,1,2,3,2\ny,4,4,1,3\n");
+    assert_eq!(file("gene,a,b,c,Mean\nx,1,2,3,2\ny,4,4,1,3\n").json("fit t.csv --transpose")["n_rows"], 3);
+    let turned = file("gene,a,b,c,Median\nx,1,2,3,2\ny,4,4,1,3\n");
     turned.refuses("fit t.csv --transpose", &["column 5", "--totals"]);
     assert_eq!(turned.json("fit t.csv --transpose --totals yes")["n_rows"], 3);
-    assert_eq!(file("gene,a,b,Max,Total\nx,1,5,3,9\ny,4,4,1,9\n").json("fit t.csv --transpose")["n_rows"], 3);
+    assert_eq!(file("gene,a,Max,b,Total\nx,1,5,3,9\ny,4,4,1,9\n").json("fit t.csv --transpose")["n_rows"], 3);
 }

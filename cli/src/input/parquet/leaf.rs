@@ -40,8 +40,8 @@ impl Value for f32 {
     }
 }
 
-/// A leaf's name and content, which is `list` for lists of numbers.
-pub fn describe(leaf: &ColumnDescriptor, list: Content) -> (String, Content) {
+/// A leaf's name and content.
+pub fn describe(leaf: &ColumnDescriptor) -> (String, Content) {
     use ConvertedType::*;
     let is_numeric = match (leaf.physical_type(), leaf.converted_type(), leaf.logical_type_ref()) {
         (Type::FLOAT | Type::DOUBLE, ..) | (_, DECIMAL, _) | (.., Some(LogicalType::Float16)) => true,
@@ -57,7 +57,7 @@ pub fn describe(leaf: &ColumnDescriptor, list: Content) -> (String, Content) {
         (0, true) => (leaf.path().string(), Content::Numbers),
         (0, false) => (leaf.path().string(), Content::Text),
         (1, true) if leaf.path().parts().len() <= 3 && leaf.name() != "key" && leaf.name() != "value" => {
-            (leaf.path().parts()[0].clone(), list)
+            (leaf.path().parts()[0].clone(), Content::LIST)
         }
         _ => (leaf.path().string(), Content::Unused("it is nested")),
     }
@@ -173,7 +173,7 @@ impl Leaf {
                 .into_iter()
                 .map(|value| shown(Field::convert_int96(descriptor, value)))
                 .collect(),
-            _ if describe(descriptor, Content::Text).1 == Content::Numbers => {
+            _ if describe(descriptor).1 == Content::Numbers => {
                 self.present_numbers::<f64>(rows)?.iter().map(f64::to_string).collect()
             }
             ColumnReader::ByteArrayColumnReader(reader) => levels.read(reader, rows)?.iter().collect(),
@@ -219,7 +219,8 @@ impl Leaf {
             ColumnReader::FixedLenByteArrayColumnReader(reader) => {
                 convert(levels.read(reader, rows)?, |value| from_bytes(value.data()))
             }
-            ColumnReader::BoolColumnReader(_) | ColumnReader::Int96ColumnReader(_) => anyhow::bail!(DAMAGED),
+            ColumnReader::BoolColumnReader(reader) => convert(levels.read(reader, rows)?, f64::from),
+            ColumnReader::Int96ColumnReader(_) => anyhow::bail!(DAMAGED),
         })
     }
 

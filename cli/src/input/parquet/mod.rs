@@ -2,6 +2,7 @@
 
 mod guard;
 mod leaf;
+mod nesting;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use parquet::{
         metadata::RowGroupMetaData,
         reader::{FileReader, SerializedFileReader},
     },
-    schema::types::SchemaDescriptor,
+    schema::types::{ColumnDescriptor, SchemaDescriptor},
 };
 use rayon::prelude::*;
 
@@ -38,18 +39,18 @@ pub struct Parquet {
     list: Option<(usize, usize)>,
 }
 
-const LIST: Content = Content::Unused("its elements are the features");
-
 impl Parquet {
-    pub fn open(file: Bytes, roles: &Roles) -> Result<Self> {
+    /// `known` are the names that a model or an earlier file has for the features.
+    pub fn open(file: Bytes, roles: &Roles, known: &[String]) -> Result<Self> {
+        nesting::check(&file)?;
         guarded(|| {
             let file = SerializedFileReader::new(file).context(guard::DAMAGED)?;
             let mut parquet = Self { file, columns: Vec::new(), list: None };
             if parquet.expected_rows() > 0.0 {
                 parquet.columns =
-                    shard::columns(parquet.schema().columns().iter().map(|leaf| leaf::describe(leaf, LIST)));
+                    shard::columns(parquet.schema().columns().iter().map(|leaf| leaf::describe(leaf)));
                 parquet.read_metadata();
-                parquet.expand_list(roles)?;
+                parquet.expand_list(roles, known)?;
             }
             Ok(parquet)
         })
@@ -83,11 +84,11 @@ impl Parquet {
         }
     }
 
-    fn expand_list(&mut self, roles: &Roles) -> Result<()> {
+    fn expand_list(&mut self, roles: &Roles, known: &[String]) -> Result<()> {
         let names = Names::new(&self.columns);
         let dropped: Vec<usize> = roles.drop.iter().filter_map(|given| names.find(given).ok()).collect();
-        let mut lists =
-            (0..self.columns.len()).filter(|at| self.columns[*at].content == LIST && !dropped.contains(at));
+        let mut lists = (0..self.columns.len())
+            .filter(|at| self.columns[*at].content == Content::LIST && !dropped.contains(at));
         let Some(list) = lists.next() else { return Ok(()) };
         let name = self.columns[list].title(list);
         if let Some(other) = lists.next() {
@@ -95,6 +96,17 @@ impl Parquet {
                 "`{name}` and `{}` both hold lists; leave one out with --drop",
                 self.columns[other].title(other)
             );
+        }
+        if known.is_empty() && !roles.insists_on(&self.columns, list) {
+            let features = roles.choose(&self.columns, None).map(|choice| choice.selection.features);
+            if let Some(&first) = features.unwrap_or_default().first() {
+                bail!(
+                    "`{name}` holds lists, and {} single numbers; pass --feature {1} if the features are \
+                     the lists' elements, or --drop {1} if they are the other columns",
+                    self.columns[first].describe(first),
+                    self.columns[list].argument(list)
+                );
+            }
         }
         let len = self
             .list_len(list)?
@@ -133,8 +145,13 @@ impl Parquet {
             return Ok(vec![self.leaf_of(leaves)]);
         }
         for &column in &selection.features {
-            let is_numeric =
-                column < leaves && leaf::describe(&self.schema().column(column), LIST).1 == Content::Numbers;
+            let holds_numbers = |leaf: &ColumnDescriptor| {
+                matches!(
+                    (leaf::describe(leaf).1, leaf.physical_type()),
+                    (Content::Numbers, _) | (Content::Text, Type::BOOLEAN)
+                )
+            };
+            let is_numeric = column < leaves && holds_numbers(&self.schema().column(column));
             ensure!(
                 is_numeric,
                 "{} is not a column of single numbers",

@@ -25,14 +25,15 @@ pub fn delimiter(text: &[u8], options: &Options) -> Result<u8> {
         SPACES => memchr::memchr2(b' ', b'\t', text).is_some(),
         _ => memchr::memchr(delimiter, text).is_some(),
     });
-    let best = present.rev().max_by_key(|&delimiter| merit(text, delimiter)).expect("there is a candidate");
+    let best =
+        present.rev().max_by_key(|&delimiter| merit(text, delimiter, options)).expect("there is a candidate");
     Ok(if matches!(best, b',' | b'\t') { delimiter_of_pairs(text, options)?.unwrap_or(best) } else { best })
 }
 
 /// Lines like `12,5` are two whole numbers, or one with a decimal comma. `None` for any other text.
 fn delimiter_of_pairs(text: &[u8], options: &Options) -> Result<Option<u8>> {
     let (mut first, mut has_words_above, mut has_padding) = (None, false, false);
-    for record in records(text, b',').filter(|record| !is_comment(&record.fields, 0)) {
+    for record in records(text, b',', options).filter(|record| !is_comment(&record.fields, 0)) {
         let (left, right) = (record.fields.get(0), record.fields.get(1));
         match record.fields.len() {
             1 if !is_number(left) => has_words_above |= first.is_none() && !left.is_empty(),
@@ -60,11 +61,11 @@ fn delimiter_of_pairs(text: &[u8], options: &Options) -> Result<Option<u8>> {
     }
 }
 
-fn merit(text: &[u8], delimiter: u8) -> u64 {
+fn merit(text: &[u8], delimiter: u8, options: &Options) -> u64 {
     // By width: the digits in numbers, and whether some line has only words, as a header has.
     let mut widths: HashMap<usize, (usize, bool)> = HashMap::new();
     let (mut lines, mut numbers, mut judged) = (0, 0, text.len());
-    for record in records(text, delimiter) {
+    for record in records(text, delimiter, options) {
         if lines >= ENOUGH_LINES || (lines > 2 && numbers >= ENOUGH_NUMBERS) {
             judged = record.offset;
             break;

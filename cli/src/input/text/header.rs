@@ -1,6 +1,9 @@
 //! Where the samples start, and which of the lines above them names the columns.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use anyhow::{Result, bail};
 
@@ -24,8 +27,8 @@ pub struct Body {
 }
 
 pub struct Top {
-    /// The header's place among the records, and its names, one a column.
-    pub header: Option<(usize, Strings)>,
+    /// The header's places among the records, and its names, one a column.
+    pub header: Option<(Range<usize>, Strings)>,
     pub first_sample: usize,
 }
 
@@ -33,8 +36,7 @@ impl Body {
     /// `None` if no line has a number.
     pub fn of(records: &[Record], notation: Notation) -> Option<Self> {
         let has_number = |fields: &&Strings| fields.iter().any(|field| notation.number(field).is_some());
-        let lines =
-            records.iter().map(|record| &record.fields).filter(|fields| !is_comment(fields, fields.len()));
+        let lines = records.iter().map(|record| &record.fields).filter(|fields| !is_comment(fields, 1));
         let mut lines: Vec<&Strings> = lines.filter(has_number).collect();
         let mut counts: HashMap<usize, usize> = HashMap::new();
         lines.iter().for_each(|fields| *counts.entry(fields.len()).or_default() += 1);
@@ -78,37 +80,74 @@ impl Body {
             };
             (from..records.len()).find(|&at| is_sample(&records[at].fields)).unwrap_or(records.len())
         };
-        if has_header == Some(false) {
-            return Ok(Top { header: None, first_sample: sample_from(0) });
-        }
-        if let Some((at, names)) = self.header_of_words(above)? {
-            let first = (at + 1..above.len()).find(|&at| self.is_faulty_sample(&records[at].fields));
-            let first = first.unwrap_or(records.len());
-            return Ok(Top { header: Some((at, names)), first_sample: first.min(sample_from(at + 1)) });
+        if has_header != Some(false)
+            && let Some((at, names)) = self.header_of_words(above)?
+        {
+            let (lines, names) = self.with_levels(above, at, names);
+            let first = (lines.end..above.len()).find(|&at| self.is_faulty_sample(&records[at].fields));
+            let first_sample = first.unwrap_or(records.len()).min(sample_from(lines.end));
+            return Ok(Top { header: Some((lines, names)), first_sample });
         }
         let first = sample_from(0);
-        // Single digits could as well be a sample's counts.
-        let has_known_names = |fields: &Strings| {
-            let mut rest = fields.iter();
-            !known.is_empty()
-                && fields.iter().any(|field| field.len() > 1)
-                && known.iter().all(|name| rest.any(|field| field == name.as_bytes()))
+        let header =
+            |at: usize, names| Top { header: Some((at..at + 1, names)), first_sample: sample_from(at + 1) };
+        let is_short_sample = |Record { fields, .. }: &Record| {
+            let numbers = fields.iter().filter(|field| self.notation.number(field).is_some()).count();
+            2 * numbers > self.numeric.len().max(2) && !is_comment(fields, self.width)
         };
-        Ok(match records.get(first) {
-            Some(record)
-                if has_header == Some(true)
-                    || has_known_names(&record.fields)
-                    || numeric_header::is_header(
-                        record,
-                        &records[first + 1..],
-                        &self.numeric,
-                        self.notation,
-                    )? =>
-            {
-                Top { header: Some((first, record.fields.clone())), first_sample: sample_from(first + 1) }
+        if let Some(at) = records[..first].iter().rposition(is_short_sample) {
+            let Record { fields, line, ends_with_quote, .. } = &records[at];
+            return match self.aligned(fields).filter(|_| has_header != Some(false)) {
+                Some(names) if *ends_with_quote || has_header.is_some() => Ok(header(at, names)),
+                names => bail!(
+                    "line {line} has numbers, but fewer fields than the lines under it; pass {}--skip-lines {line} to leave it out",
+                    if names.is_some() { "--header yes if it names the columns, or " } else { "" }
+                ),
+            };
+        }
+        let is_header = match (records.get(first), has_header) {
+            (Some(_), Some(has_header)) => has_header,
+            (Some(record), None) => {
+                numeric_header::has_known_names(record, known)?
+                    || numeric_header::is_header(record, &records[first + 1..], &self.numeric, self.notation)?
             }
-            _ => Top { header: None, first_sample: first },
+            (None, _) => false,
+        };
+        Ok(if is_header {
+            header(first, records[first].fields.clone())
+        } else {
+            Top { header: None, first_sample: first }
         })
+    }
+
+    /// If the line `at` repeats its `names`, the lines beside it are joined to it, as in `Close AAA`.
+    fn with_levels(&self, above: &[Record], at: usize, names: Strings) -> (Range<usize>, Strings) {
+        // Units have nothing over the rows' names.
+        let level = |record: &Record| {
+            self.names(&record.fields).filter(|level| level.get(0).is_empty() == names.get(0).is_empty())
+        };
+        let start = at - above[..at].iter().rev().map_while(level).count();
+        let levels: Vec<Strings> = above[start..].iter().map_while(level).collect();
+        let repeats = |names: &Strings| self.distinct(names) < self.count(names).1;
+        if levels.len() < 2 || !repeats(&levels[0]) {
+            return (at..at + 1, names);
+        }
+        // Under several levels, pandas gives the name of the index a line of its own.
+        let end = start + levels.len();
+        let end = end + usize::from(above.get(end).is_some_and(|record| filled_width(&record.fields) == 1));
+        let joined = |column| match self.numeric.binary_search(&column) {
+            Ok(_) if repeats(&names) => {
+                Vec::from_iter(levels.iter().map(|level| level.get(column))).join(&b' ')
+            }
+            _ => names.get(column).to_vec(),
+        };
+        (start..end, (0..names.len()).map(joined).collect())
+    }
+
+    /// How many of the numeric columns the names tell apart.
+    fn distinct(&self, names: &Strings) -> usize {
+        let names = self.numeric.iter().map(|&column| names.get(column)).filter(|name| !name.is_empty());
+        names.collect::<HashSet<_>>().len()
     }
 
     /// Of the lines that could name the columns, the one that tells the most of them apart. That
@@ -120,9 +159,7 @@ impl Body {
             let Some(names) = self.names(fields).filter(|_| !is_comment(fields, self.width)) else {
                 continue;
             };
-            let distinct =
-                self.numeric.iter().map(|&column| names.get(column)).filter(|name| !name.is_empty());
-            let distinct = distinct.collect::<HashSet<_>>().len();
+            let distinct = self.distinct(&names);
             // Units have nothing over the rows' names, and may differ where the names repeat.
             let is_units = names.get(0).is_empty()
                 && matches!(&best, Some((above, header)) if above + 1 == at && Strings::iter(header).all(|name| !name.is_empty()));
@@ -152,15 +189,24 @@ impl Body {
 
     /// A name for each column, if the line could be a header.
     fn names(&self, fields: &Strings) -> Option<Strings> {
-        let names = match fields.len() {
+        self.aligned(fields)
+            .filter(|names| self.is_wordy(names) && 2 * self.count(names).1 >= self.numeric.len())
+    }
+
+    fn aligned(&self, fields: &Strings) -> Option<Strings> {
+        match fields.len() {
             // R writes no name for the row names.
             len if len + 1 == self.width && self.starts_with_names => {
-                [&[][..]].into_iter().chain(fields.iter()).collect()
+                Some([&[][..]].into_iter().chain(fields.iter()).collect())
             }
-            len if len >= self.width && filled_width(fields) <= self.fields => fields.clone(),
-            _ => return None,
-        };
-        (self.is_wordy(&names) && 2 * self.count(&names).1 >= self.numeric.len()).then_some(names)
+            len => (len >= self.width && filled_width(fields) <= self.fields).then(|| fields.clone()),
+        }
+    }
+
+    /// Whether a line has a name in every column of numbers, and so heads a table of its own.
+    pub fn is_another_header(&self, fields: &Strings) -> bool {
+        let has_amount = || fields.iter().any(is_amount);
+        self.numeric.len() > 1 && self.count(fields).1 == self.numeric.len() && !has_amount()
     }
 
     fn could_be_sample(&self, fields: &Strings) -> bool {
@@ -170,25 +216,20 @@ impl Body {
             && !is_comment(fields, self.width)
     }
 
-    /// Whether a line under the header is a sample, if a bad one, rather than units. One bare word
-    /// does not make a line of units, and `1` or `-` is a unit only beside others.
+    /// Whether a line under the header may be a sample, if a bad one. Units have no number or amount,
+    /// and are more than one bare word.
     fn is_faulty_sample(&self, fields: &Strings) -> bool {
-        let cells = || self.numeric.iter().map(|&column| fields.get(column)).filter(|cell| !cell.is_empty());
-        let is_bare_word = |cell: &[u8]| {
-            self.notation.read(cell) == Cell::Word && !matches!(cell, [b'-'] | [b'(' | b'[', ..])
+        let cells = self.numeric.iter().map(|&column| fields.get(column)).filter(|cell| !cell.is_empty());
+        let is_value = |cell: &[u8]| is_amount(cell) || (is_stand_in(cell) && cell != b"-");
+        let is_faulty = match Vec::from_iter(cells)[..] {
+            [] | [[b'(' | b'[', ..]] => false,
+            [cell] => is_value(cell) || self.could_be_sample(fields),
+            ref cells => {
+                cells.iter().any(|cell| is_value(cell))
+                    || (!fields.get(0).is_empty() && cells.iter().all(|cell| cell == b"-"))
+            }
         };
-        let is_value =
-            |cell: &[u8]| !matches!(cell, b"1" | b"-" | [b'(', ..]) && (is_amount(cell) || is_stand_in(cell));
-        // Under such a name, `1000` is a unit too.
-        let is_named_as_units = !self.numeric.contains(&0)
-            && ["", "unit", "units"].iter().any(|name| fields.get(0).eq_ignore_ascii_case(name.as_bytes()));
-        let has_values = !is_named_as_units && (cells().any(is_value) || cells().all(|cell| cell == b"-"));
-        match self.count(fields) {
-            _ if is_comment(fields, self.width) => false,
-            _ if self.could_be_sample(fields) && has_values => true,
-            (0, 1) => self.could_be_sample(fields) && cells().any(is_bare_word),
-            (numbers, words) => numbers >= words && numbers > 0,
-        }
+        is_faulty && !is_comment(fields, self.width)
     }
 
     pub fn is_wordy(&self, fields: &Strings) -> bool {

@@ -18,21 +18,23 @@ mod totals;
 use std::io::Read;
 
 use anyhow::{Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 pub use layout::Layout;
 pub use rows::read_rows;
 use tally::Tally;
-pub use totals::{REASON as TOTALS, columns::totals_among};
+pub use totals::{REASON as TOTALS, totals_among};
 
 use super::{
-    LeftOut, Options,
+    LeftOut, Options, Strings,
+    lines::{SKIPPED, skipper},
+    options::Lines,
     shard::{Column, Content, Rows, Selection, Shard},
     source::Source,
 };
 
 const LONGEST_LINE: usize = 1 << 27;
 const TOO_LONG: &str = "is longer than the limit of 128 MiB";
-const UNCLOSED_QUOTE: &str = ": a quote is not closed";
+const UNCLOSED_QUOTE: &str =
+    ": a quote is not closed; if quotes are characters like any other, pass --no-quotes";
 /// How much of a file is surveyed, unless its lines are very long.
 const HEAD: usize = 1 << 18;
 /// With more columns, the best route depends on the number of rows, which a pipe does not tell.
@@ -40,6 +42,7 @@ const WIDEST_PIPE: usize = 1_024;
 
 pub struct Text {
     source: Source,
+    lines: Lines,
     layout: Layout,
     expected_rows: f64,
 }
@@ -52,7 +55,7 @@ impl Text {
         known: &[String],
         is_read_again: bool,
     ) -> Result<Self> {
-        let (head, is_whole) = head(&mut source)?;
+        let (head, is_whole) = head(&mut source, &options.lines)?;
         let layout = Layout::survey(&head, options, known)?;
         ensure!(
             is_whole || !layout.columns.is_empty(),
@@ -60,12 +63,12 @@ impl Text {
             head.len()
         );
         let is_undecided = layout.columns.iter().any(|column| column.content == Content::EMPTY);
-        if is_read_again || is_undecided || layout.columns.len() > WIDEST_PIPE {
+        if ((is_read_again || is_undecided) && source.is_pipe()) || layout.columns.len() > WIDEST_PIPE {
             source.spool()?;
         }
         let size = if is_whole { Some(head.len() as u64) } else { source.size()? };
         let expected_rows = size.map_or(f64::INFINITY, |size| size as f64 / layout.line_len);
-        let mut text = Self { source, layout, expected_rows };
+        let mut text = Self { source, lines: options.lines.clone(), layout, expected_rows };
         if is_undecided {
             text.survey_empty_columns()?;
         }
@@ -103,7 +106,15 @@ impl Shard for Text {
     }
 
     fn read(&self, selection: &Selection, visit: &mut dyn FnMut(Rows) -> Result<()>) -> Result<LeftOut> {
-        read_rows(decoded(self.source.reader()?), &self.layout, selection, visit)
+        let mut reader = skipper(self.source.reader()?, &self.lines);
+        let outcome = read_rows(&mut reader, &self.layout, selection, visit);
+        self.source.check_unchanged()?;
+        reader.left_out.append(outcome?);
+        Ok(reader.left_out)
+    }
+
+    fn lines_of_labels(&self) -> &[Strings] {
+        &self.layout.lines_of_labels
     }
 
     fn unit(&self) -> &'static str {
@@ -111,22 +122,17 @@ impl Shard for Text {
     }
 }
 
-/// UTF-8, or what a byte-order mark says.
-fn decoded(reader: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
-}
-
 /// The first whole lines, and whether they are all that there is.
-fn head(source: &mut Source) -> Result<(Vec<u8>, bool)> {
+fn head(source: &mut Source, options: &Lines) -> Result<(Vec<u8>, bool)> {
     let mut len = HEAD;
     loop {
         let (raw, mut head) = (source.head(len)?, Vec::new());
-        decoded(&raw[..]).read_to_end(&mut head)?;
+        skipper(&raw[..], options).read_to_end(&mut head)?;
         let start = &head[..head.len().min(1 << 10)];
         let controls = start.iter().filter(|byte| matches!(byte, ..b'\t' | 0x0e..0x1b)).count();
         ensure!(
             controls <= 2 + start.len() / 32,
-            "it is not text, .npy, Parquet or Matrix Market; unpack an archive, or save a workbook as CSV"
+            "it is not text, .npy, Parquet or Matrix Market; unpack an archive, save a workbook as CSV, or give its --encoding"
         );
         if raw.len() < len {
             head.push(b'\n');
@@ -135,7 +141,7 @@ fn head(source: &mut Source) -> Result<(Vec<u8>, bool)> {
         let lines = split::whole_lines(&head);
         let count = lines
             .split(|byte| matches!(byte, b'\n' | b'\r'))
-            .filter(|line| !line.is_empty())
+            .filter(|line| !line.is_empty() && *line != SKIPPED)
             .take(64)
             .count();
         ensure!(head.len() - lines.len() <= LONGEST_LINE, "line {} {TOO_LONG}", count + 1);

@@ -19,7 +19,7 @@ pub enum Cell {
     Word,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Notation {
     pub has_decimal_comma: bool,
     /// Only then can the other mark be taken to separate thousands.
@@ -91,6 +91,10 @@ pub fn is_amount(field: &[u8]) -> bool {
 
 pub fn is_stand_in(field: &[u8]) -> bool {
     STAND_INS.iter().any(|mark| mark.as_bytes() == field)
+}
+
+pub fn truth(field: &[u8]) -> Option<f64> {
+    ["false", "true"].iter().position(|word| field.eq_ignore_ascii_case(word.as_bytes())).map(|at| at as f64)
 }
 
 /// With either decimal mark.

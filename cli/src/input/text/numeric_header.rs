@@ -1,6 +1,8 @@
 //! Tells a header of positions, years, doses or wavelengths from a first sample.
 
-use anyhow::{Result, bail};
+use std::collections::HashSet;
+
+use anyhow::{Error, Result, anyhow};
 
 use super::{
     number::{Cell, Notation},
@@ -11,99 +13,74 @@ use super::{
 const CORNERS: [&str; 8] = ["id", "name", "sample", "subject", "country", "region", "gene", "label"];
 /// In a sorted file, only the next rows need be like the first.
 const NEAREST_ROWS: usize = 20;
-/// How seldom a sample may be as round as the first line, if that is in order or far off, and if not.
+/// How seldom a sample may be as round as the first line.
 const SUSPECT_CHANCE: f64 = 5e-3;
-const SUSPECT_CHANCE_ALONE: f64 = 1e-4;
+
+/// `known` are the names that a model or an earlier file has for the features.
+pub fn has_known_names(first: &Record, known: &[String]) -> Result<bool> {
+    let (fields, mut rest) = (HashSet::<&[u8]>::from_iter(first.fields.iter()), first.fields.iter());
+    // Single digits could as well be a sample's counts.
+    let has_them = fields.iter().any(|field| field.len() > 1)
+        && 2 * known.iter().filter(|name| fields.contains(name.as_bytes())).count() > known.len();
+    let has_all_in_order = known.iter().all(|name| rest.any(|field| field == name.as_bytes()));
+    if has_them && !has_all_in_order { Err(doubt(first.line)) } else { Ok(has_them) }
+}
 
 /// `numeric` are the columns of numbers.
 pub fn is_header(first: &Record, others: &[Record], numeric: &[usize], notation: Notation) -> Result<bool> {
-    let has_number =
-        |record: &&Record| numeric.iter().any(|&at| notation.number(record.fields.get(at)).is_some());
-    let surveyed: Vec<&Record> = others.iter().filter(has_number).collect();
-    let (others, corner) = (&surveyed[..surveyed.len().min(NEAREST_ROWS)], first.fields.get(0));
-    let starts_with_words =
-        !others.is_empty() && others.iter().all(|record| notation.read(record.fields.get(0)) == Cell::Word);
-    let is_corner_word = CORNERS.iter().any(|word| corner.eq_ignore_ascii_case(word.as_bytes()))
-        && others.iter().all(|record| record.fields.get(0) != corner);
-    // R quotes names, and no numbers.
-    let is_quoted_alone = first.ends_with_quote
-        && numeric.last() == Some(&(first.fields.len() - 1))
-        && !others.is_empty()
-        && !others.iter().any(|record| record.ends_with_quote);
-    if is_corner_word || is_quoted_alone {
-        return Ok(true);
-    }
-
-    // Rows are compared in the columns where the first has numbers.
-    let (columns, axis): (Vec<usize>, Vec<f64>) =
-        numeric.iter().filter_map(|&at| Some((at, notation.number(first.fields.get(at))?))).unzip();
-    let number = |record: &Record, at: usize| notation.number(record.fields.get(at));
-    let below = |&at: &usize| surveyed.iter().filter_map(|record| number(record, at)).collect();
-    let numbers = |record: &&Record| Vec::from_iter(columns.iter().filter_map(|&at| number(record, at)));
-    let is_whole_alone = are_whole(&axis) && !surveyed.iter().any(|record| are_whole(&numbers(record)));
-    let ask = || {
-        bail!(
-            "line {} could be a header of numbers, or a sample; pass --header yes or --header no",
-            first.line
-        )
+    let numbers = |record: &Record| {
+        Vec::from_iter(numeric.iter().filter_map(|&at| notation.number(record.fields.get(at))))
     };
-    if axis.len() < 2 || !is_ordered(&axis) {
-        // A sample may be blank, or nearly so.
-        let varies = axis.iter().any(|&value| value != axis[0])
-            && 2 * axis.iter().filter(|value| value.abs() > 1.0).count() > axis.len();
-        let is_suspect = varies && is_whole_alone && stands_out(&axis, columns.iter().map(below));
-        return if is_suspect { ask() } else { Ok(false) };
-    }
-    let rows: Vec<Vec<f64>> = others.iter().map(numbers).collect();
+    let (others, rows): (Vec<&Record>, Vec<Vec<f64>>) =
+        others.iter().map(|record| (record, numbers(record))).filter(|(_, row)| !row.is_empty()).unzip();
+    let (axis, corner, nearest) =
+        (numbers(first), first.fields.get(0), &rows[..rows.len().min(NEAREST_ROWS)]);
     let is_rare =
-        |is_so: &dyn Fn(&[f64]) -> bool| 2 * rows.iter().filter(|row| is_so(row)).count() < rows.len();
+        |is_so: &dyn Fn(&[f64]) -> bool| 2 * nearest.iter().filter(|row| is_so(row)).count() < nearest.len();
+    let all =
+        |is_so: &dyn Fn(&Record) -> bool| !others.is_empty() && others.iter().all(|record| is_so(record));
 
-    let counts_from_0 = is_even(&axis) && axis[..2] == [0.0, 1.0];
-    let is_long = axis.len() >= 6;
-    let names_first_column = corner.is_empty() || (numeric[0] == 0 && notation.read(corner) == Cell::Word);
-    if (names_first_column && (is_long || counts_from_0 || (is_even(&axis) && are_years(&axis))))
-        || (corner.is_empty() && starts_with_words && are_whole(&axis))
-    {
-        return Ok(true);
-    }
+    let is_axis = axis.len() > 1 && is_ordered(&axis);
     // Rows may all rise or fall too, as growth curves do, but then not by even steps.
-    let is_like_first =
-        |row: &[f64]| is_ordered(row) && (!is_even(&axis) || (is_even(row) && are_whole(row)));
-    if counts_from_0 && axis.len() > 2 && is_rare(&is_like_first) {
+    let is_alone =
+        is_axis && is_rare(&|row| is_ordered(row) && (!is_even(&axis) || (is_even(row) && are_whole(row))));
+    let is_corner_word = CORNERS.iter().any(|word| corner.eq_ignore_ascii_case(word.as_bytes()))
+        && all(&|record| record.fields.get(0) != corner);
+    let lacks_name = corner.is_empty() && all(&|record| !record.fields.get(0).is_empty());
+    // R quotes names and no numbers, and pandas counts columns from 0.
+    let is_from_r = first.ends_with_quote
+        && numeric.last() == Some(&(first.fields.len() - 1))
+        && all(&|record| !record.ends_with_quote);
+    let is_from_pandas =
+        is_axis && is_even(&axis) && axis[..2] == [0.0, 1.0] && (lacks_name || (is_alone && axis.len() > 2));
+    let has_row_names = all(&|record| notation.read(record.fields.get(0)) == Cell::Word);
+    let heads_first_column = lacks_name || (numeric[0] == 0 && notation.read(corner) == Cell::Word);
+    let is_sure_axis =
+        is_axis && (axis.len() >= 6 || are_years(&axis) || (has_row_names && are_whole(&axis)));
+    if is_corner_word || is_from_r || is_from_pandas || (heads_first_column && is_sure_axis) {
         return Ok(true);
     }
-    if (is_whole_alone && axis.len() > 2 && rows.len() >= 5)
-        || stands_out(&axis, columns.iter().map(below))
-        || (are_years(&axis) && is_rare(&are_years))
-        || ((is_long || (axis.len() > 3 && is_even(&axis))) && is_rare(&is_like_first))
-    {
-        return ask();
-    }
-    Ok(false)
+    // A sample may be blank, or nearly so.
+    let is_filled = 2 * axis.iter().filter(|value| value.abs() > 1.0).count() > axis.len().max(2);
+    let is_whole_alone = are_whole(&axis) && !rows.iter().any(|row| are_whole(row));
+    let is_suspect = (lacks_name && has_row_names)
+        || (is_alone && (axis.len() >= 6 || (axis.len() > 3 && is_even(&axis))))
+        || (is_axis && are_years(&axis) && is_rare(&are_years))
+        || (is_axis && is_whole_alone && axis.len() > 2 && rows.len() >= 5)
+        || ((is_axis || (is_filled && is_whole_alone)) && chance_of_roundness(&axis, &rows) < SUSPECT_CHANCE);
+    if is_suspect { Err(doubt(first.line)) } else { Ok(false) }
 }
 
-/// Whether the first line is rounder than the `columns` under it, or in order and far from them.
-fn stands_out(axis: &[f64], columns: impl Iterator<Item = Vec<f64>>) -> bool {
+fn doubt(line: u64) -> Error {
+    anyhow!("line {line} could be a header of numbers, or a sample; pass --header yes or --header no")
+}
+
+/// How likely one of the `rows` is to be as round as the `axis` in every column.
+fn chance_of_roundness(axis: &[f64], rows: &[Vec<f64>]) -> f64 {
     let unit = [10.0, 5.0, 1.0].into_iter().find(|unit| axis.iter().all(|value| value % unit == 0.0));
-    let (mut chance, mut far) = (1.0, 0);
-    for (&value, column) in axis.iter().zip(columns).filter(|(_, column)| !column.is_empty()) {
-        let (least, most) = column.iter().fold((column[0], column[0]), |(a, b), &x| (a.min(x), b.max(x)));
-        // A smooth series, as from a simulation, often starts at a round value.
-        let step = column.windows(2).fold(0.0, |step: f64, pair| step.max((pair[1] - pair[0]).abs()));
-        if 3.0 * step < most - least && (value - column[0]).abs() <= 2.0 * step {
-            continue;
-        }
-        // Few rows say little of the range.
-        let margin = (most - least) * 10_f64.powf(5.0 - column.len() as f64).max(2.0);
-        far += usize::from(margin > 0.0 && !(least - margin..=most + margin).contains(&value));
-        let as_round = column.iter().filter(|&value| unit.is_none_or(|unit| value % unit == 0.0)).count();
-        chance *= (as_round + 1) as f64 / (column.len() + 1) as f64;
-    }
-    match (is_ordered(axis), far >= 2 && 2 * far >= axis.len()) {
-        (true, true) => true,
-        (false, false) => chance < SUSPECT_CHANCE_ALONE,
-        _ => chance < SUSPECT_CHANCE,
-    }
+    let is_round = |value: Option<&f64>| value.zip(unit).is_none_or(|(value, unit)| value % unit == 0.0);
+    let as_round = |at| rows.iter().filter(|row| is_round(row.get(at))).count();
+    (0..axis.len()).map(|at| (as_round(at) + 1) as f64 / (rows.len() + 1) as f64).product()
 }
 
 fn is_ordered(values: &[f64]) -> bool {

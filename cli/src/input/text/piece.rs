@@ -4,12 +4,17 @@ use std::ops::Range;
 
 use super::{
     layout::Layout,
-    number::{ASK_MARK, Cell, Notation},
+    number::{ASK_MARK, Cell, Notation, is_stand_in, truth},
     record::filled_width,
     split::{SPACES, Splitter, Unsplit, after_line_end},
     totals::{self, Label, Totals},
 };
-use crate::input::{Strings, shard::Selection};
+use crate::input::{
+    Strings,
+    lines::SKIPPED,
+    shard::{Content, Selection},
+    spelled,
+};
 
 /// Samples, row after row.
 #[derive(Default)]
@@ -17,6 +22,17 @@ pub struct Parsed {
     pub values: Vec<f64>,
     pub texts: Strings,
     pub lines: Vec<u64>,
+}
+
+impl Parsed {
+    pub fn remove(&mut self, line: u64) {
+        let Ok(row) = self.lines.binary_search(&line) else { return };
+        let (width, texts) = (self.values.len() / self.lines.len(), self.texts.len() / self.lines.len());
+        self.lines.remove(row);
+        self.values.drain(row * width..(row + 1) * width);
+        self.texts =
+            self.texts.iter().enumerate().filter(|(at, _)| at / texts != row).map(|text| text.1).collect();
+    }
 }
 
 /// Its lines count from 0.
@@ -58,7 +74,8 @@ impl<'a> Parser<'a> {
         samples.lines.clear();
         samples.texts.truncate(0);
         *piece = Piece { bytes: starts.start..starts.start, totals: Totals::new(width), ..Piece::default() };
-        let (mut splitter, mut fields) = (Splitter::new(self.layout.delimiter), Strings::default());
+        let (mut splitter, mut fields) =
+            (Splitter::new(self.layout.delimiter, self.layout.has_quotes), Strings::default());
         let mut spans = vec![0..0; if self.selection.texts.is_empty() { 0 } else { self.slots.len() }];
         let cells_end = if self.layout.has_one_column { text.trim_ascii_end().len() } else { 0 };
 
@@ -80,6 +97,10 @@ impl<'a> Parser<'a> {
                 Ok(extent) if piece.bytes.end < cells_end && filled_width(&fields) == 0 => {
                     row.fill(f64::NAN);
                     Ok((true, extent))
+                }
+                Ok(extent) if fields.get(0) == SKIPPED => Ok((false, extent)),
+                Ok(extent) if extent.lines > 1 && self.joins_samples(&text[..extent.bytes], &splitter) => {
+                    Err(Stop::Fault(super::UNCLOSED_QUOTE.into()))
                 }
                 Ok(extent) => self.parse_fields(&fields, row, piece).map(|is_sample| (is_sample, extent)),
                 Err(Unsplit::Cut) => Err(Stop::Cut),
@@ -132,7 +153,7 @@ impl<'a> Parser<'a> {
                 (row[slot as usize], at, has_number) = (value, at + len, true);
                 continue;
             }
-            let is_quoted = usize::from(text[at] == b'"');
+            let is_quoted = usize::from(text[at] == b'"' && self.layout.has_quotes);
             let ends =
                 |&byte: &u8| matches!(byte, b'"' | b'\n' | b'\r') || (is_quoted == 0 && is_delimiter(byte));
             let start = at + is_quoted;
@@ -157,7 +178,20 @@ impl<'a> Parser<'a> {
         (has_number && matches!(text[at], b'\n' | b'\r')).then(|| after_line_end(text, at))
     }
 
+    /// Whether a quoted line break is in truth two samples that each have a lone quote.
+    #[cold]
+    fn joins_samples(&self, record: &[u8], splitter: &Splitter) -> bool {
+        let (mut fields, mut lines) =
+            (Strings::default(), record.trim_ascii_end().split(|&byte| byte == b'\n'));
+        [lines.next(), lines.next_back()].into_iter().all(|line| {
+            splitter.split_line(line.unwrap_or_default(), &mut fields);
+            let is_number = |&column: &usize| self.layout.notation.number(fields.get(column)).is_some();
+            fields.len() == self.slots.len() && self.selection.features.iter().all(is_number)
+        })
+    }
+
     /// Says whether the record is a sample.
+    #[inline(never)]
     fn parse_fields(&self, fields: &Strings, row: &mut [f64], piece: &mut Piece) -> Result<bool, Stop> {
         let Layout { notation, ref columns, totals: are_totals, .. } = *self.layout;
         if let Some(reason) = self.layout.why_no_sample(fields, columns.len()) {
@@ -167,41 +201,54 @@ impl<'a> Parser<'a> {
         let features =
             self.selection.features.iter().map(|&column| (column, notation.read(fields.get(column))));
         let label = Label::of_row(fields).filter(|_| are_totals != Some(false));
-        if label == Some(Label::Total) || (label == Some(Label::Subtotal) && self.layout.has_subtotals) {
-            if label == Some(Label::Total) {
-                let values =
-                    features.map(|(_, cell)| if let Cell::Number(value) = cell { value } else { f64::NAN });
-                piece.totals.add_labelled(piece.lines, values.collect());
-            }
+        if label == Some(Label::Total) {
+            let values =
+                features.map(|(_, cell)| if let Cell::Number(value) = cell { value } else { f64::NAN });
+            piece.totals.add_total(piece.lines, values.collect());
             piece.skipped.push((piece.lines, totals::REASON));
             return Ok(false);
         }
         if fields.len() < columns.len() || filled_width(fields) > columns.len() {
             let found = if fields.len() < columns.len() { fields.len() } else { filled_width(fields) };
+            let advice = match self.layout.delimiter {
+                b'\t' if found > columns.len() => "if a run of tabs is one delimiter, pass --delimiter space",
+                _ => "if it is no sample, name it in --skip-lines",
+            };
             return Err(Stop::Fault(format!(
-                ": it has {found} fields, where the table has {}",
+                ": it has {found} fields, where the table has {}; {advice}",
                 columns.len()
             )));
+        }
+        let first = fields.get(0);
+        if self.layout.has_hash_comments
+            && first.starts_with(b"#")
+            && notation.read(first) == Cell::Word
+            && !is_stand_in(first)
+        {
+            return Err(Stop::Fault(
+                " could be a comment, or a sample; pass --comment \"#\" or --comment none".into(),
+            ));
         }
         for (value, (column, cell)) in row.iter_mut().zip(features) {
             *value = match cell {
                 Cell::Number(number) => number,
                 Cell::Missing => f64::NAN,
-                Cell::Word => return Err(Stop::Fault(self.stray(column, fields.get(column)))),
+                Cell::Word => truth(fields.get(column))
+                    .filter(|_| columns[column].content == Content::Text)
+                    .ok_or_else(|| Stop::Fault(self.stray(column, fields.get(column))))?,
             };
         }
-        match label {
-            Some(Label::Subtotal) => piece.totals.add_suspect(piece.lines, row, 1),
-            Some(label) => piece.totals.add_statistic(piece.lines, label),
-            None => {}
-        }
+        label.into_iter().for_each(|label| piece.totals.add_statistic(piece.lines, label));
         Ok(true)
     }
 
     fn stray(&self, column: usize, field: &[u8]) -> String {
-        let word: String = String::from_utf8_lossy(field).chars().take(60).collect();
+        let word: String = spelled(field).chars().take(60).collect();
         let advice = match (Notation::POINT.number(field), Notation::COMMA.number(field)) {
-            (None, None) => "if the column is no feature, name it in --drop, --label or --id",
+            _ if str::from_utf8(field).is_err() => "if the file is not UTF-8, give its --encoding",
+            (None, None) => {
+                "name the column in --drop, --label or --id if it is no feature, or the line in --skip-lines"
+            }
             _ => ASK_MARK,
         };
         format!(", {}: `{word}` is not a number; {advice}", self.layout.columns[column].describe(column))

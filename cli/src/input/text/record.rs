@@ -1,10 +1,10 @@
 //! The records of a survey, and those that are plainly no samples.
 
 use super::{
-    number::{Cell, Notation},
+    number::{Cell, Notation, is_number},
     split::{Splitter, Unsplit},
 };
-use crate::input::Strings;
+use crate::input::{Options, Strings, lines::SKIPPED};
 
 /// Past this many lines, those that cannot be split are no title, and end the survey.
 pub const LONGEST_PREAMBLE: u64 = 100;
@@ -18,8 +18,8 @@ pub struct Record {
 }
 
 /// A quote that is not closed is passed over here, and reported if it turns out to be in a sample.
-pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
-    let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter), 0, 1);
+pub fn records(text: &[u8], delimiter: u8, options: &Options) -> impl Iterator<Item = Record> {
+    let (mut splitter, mut offset, mut line) = (Splitter::new(delimiter, !options.no_quotes), 0, 1);
     std::iter::from_fn(move || {
         let mut fields = Strings::default();
         let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
@@ -34,16 +34,20 @@ pub fn records(text: &[u8], delimiter: u8) -> impl Iterator<Item = Record> {
         (offset, line) = (offset + extent.bytes, line + extent.lines);
         Some(record)
     })
+    .filter(|record| record.fields.get(0) != SKIPPED)
 }
 
 pub fn filled_width(fields: &Strings) -> usize {
     fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
 }
 
-/// A full line whose first field merely starts with `#`, as `#N/A` and `#ff0000` do, is none.
+/// A full line is none if it has mostly numbers, or if its first field is like `#N/A` or `#ff0000`.
 pub fn is_comment(fields: &Strings, width: usize) -> bool {
+    let has_numbers = || 2 * fields.iter().filter(|field| is_number(field)).count() >= width;
     match fields.get(0) {
-        [b'#', b' ' | b'#', ..] | [b'#'] => true,
+        [b'#', b' ' | b'#', ..] | [b'#'] => {
+            !(fields.len() >= width && filled_width(fields) <= width && has_numbers())
+        }
         [b'#', ..] => fields.len() < width || width == 0,
         _ => false,
     }

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 
 use super::{
     LONGEST_LINE, TOO_LONG, UNCLOSED_QUOTE,
-    layout::Layout,
+    layout::{EMPTY, HEADER_AGAIN, Layout, REMARK, another_table},
     piece::{Parsed, Parser, Piece, Stop},
     split::{after_line_end, whole_lines},
-    totals::{self, Totals},
+    totals::{self, Rules, Totals},
 };
 use crate::input::{
     LeftOut, Matrix,
@@ -38,6 +38,8 @@ pub fn read_rows(
         batch: Parsed::default(),
         left_out: layout.above.clone(),
         totals: Totals::new(selection.features.len()),
+        last_empty: None,
+        gap: None,
     };
     let mut window = Window { bytes: vec![0; WINDOW], len: 0, is_last: false };
     while !window.is_last {
@@ -122,6 +124,9 @@ struct Joiner<'a> {
     batch: Parsed,
     left_out: LeftOut,
     totals: Totals,
+    last_empty: Option<u64>,
+    /// The first line that would end the table, were there no samples under it.
+    gap: Option<u64>,
 }
 
 impl Joiner<'_> {
@@ -136,32 +141,54 @@ impl Joiner<'_> {
                 if may_be_header { "; if the line is a header, pass --header yes" } else { "" }
             );
         }
+        for (line, reason) in piece.skipped.iter().map(|&(line, reason)| (first_line + line, reason)) {
+            if reason == REMARK || (reason == HEADER_AGAIN && self.last_empty == Some(line - 1)) {
+                self.gap.get_or_insert(line);
+            }
+            self.last_empty = (reason == EMPTY).then_some(line);
+            self.left_out.add(line, reason);
+        }
+        if let (Some(gap), Some(last)) = (self.gap, samples.lines.last()) {
+            ensure!(
+                self.layout.all_samples || first_line + last < gap,
+                "{}, or --all-samples if they are one",
+                another_table(gap)
+            );
+        }
         let goes_on = samples.lines.first().is_some_and(|&line| !piece.totals.is_statistic(line));
         if goes_on && self.batch.lines.len() >= self.selection.batch_rows() {
             let capacity = self.batch.values.len() + 2 * samples.values.len();
+            if self.layout.totals == Some(true) {
+                let first = self.totals.take_outweighing_first(&self.batch.lines, &self.batch.values);
+                self.leave_out(first);
+            }
             self.hand_over()?;
             self.batch.values.reserve(capacity);
         }
         self.batch.values.extend_from_slice(&samples.values);
         self.batch.texts.append(&samples.texts);
         self.batch.lines.extend(samples.lines.iter().map(|line| first_line + line));
-        piece.skipped.iter().for_each(|&(line, reason)| self.left_out.add(first_line + line, reason));
         self.totals.merge(std::mem::take(&mut piece.totals), first_line);
         Ok(())
     }
 
     fn finish(mut self) -> Result<LeftOut> {
-        let Parsed { values, texts, lines } = &mut self.batch;
-        if !values.is_empty() && self.layout.totals != Some(false) {
-            let kept = lines.len() - self.totals.settle(lines, values, self.layout.totals)?;
-            lines.drain(kept..).for_each(|line| self.left_out.add(line, totals::REASON));
-            values.truncate(kept * self.selection.features.len());
-            texts.truncate(kept * self.selection.texts.len());
+        let (Parsed { values, lines, .. }, layout) = (&self.batch, self.layout);
+        if !values.is_empty() && layout.totals != Some(false) {
+            let rules = Rules { are_totals: layout.totals.is_some(), all_samples: layout.all_samples };
+            self.leave_out(self.totals.settle(lines, values, rules, &|line| format!("line {line}"))?);
         }
-        if !lines.is_empty() {
+        if !self.batch.lines.is_empty() {
             self.hand_over()?;
         }
         Ok(self.left_out)
+    }
+
+    fn leave_out(&mut self, totals: impl IntoIterator<Item = u64>) {
+        for line in totals {
+            self.batch.remove(line);
+            self.left_out.add(line, totals::REASON);
+        }
     }
 
     fn hand_over(&mut self) -> Result<()> {

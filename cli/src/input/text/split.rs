@@ -10,6 +10,7 @@ pub const SPACES: u8 = b' ';
 
 pub struct Splitter {
     delimiter: u8,
+    has_quotes: bool,
     /// Built for the first record with a quote.
     quoted: Option<Box<Reader>>,
     field: Vec<u8>,
@@ -30,18 +31,23 @@ pub enum Unsplit {
 }
 
 impl Splitter {
-    pub fn new(delimiter: u8) -> Self {
-        Self { delimiter, quoted: None, field: Vec::new() }
+    pub fn new(delimiter: u8, has_quotes: bool) -> Self {
+        Self { delimiter, has_quotes, quoted: None, field: Vec::new() }
     }
 
     /// Splits the first record of `text`, which must finish with a line end. Fields are trimmed.
     pub fn split(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Unsplit> {
         let line = first_line(text);
-        if memchr(b'"', line).is_some() && !line.starts_with(b"# ") {
-            self.split_quoted(text, fields)
-        } else {
-            Ok(self.split_line(text, fields))
+        if !self.has_quotes || memchr(b'"', line).is_none() || line.starts_with(b"# ") {
+            return Ok(self.split_line(text, fields));
         }
+        if self.delimiter != SPACES {
+            return self.split_quoted(text, fields);
+        }
+        // The reader knows one delimiter. Among spaces, a quote that stays open is more likely a word.
+        let spaced = line.iter().map(|&byte| if byte == b'\t' { SPACES } else { byte }).chain([b'\n']);
+        self.split_quoted(&Vec::from_iter(spaced), fields).map_err(|_| Unsplit::StrayQuote)?;
+        Ok(Extent { bytes: after_line_end(text, line.len()), lines: 1 })
     }
 
     /// Splits the first line, with no regard to quotes.

@@ -5,20 +5,13 @@ use crate::input::Strings;
 /// No label is longer.
 const LONGEST: usize = "standard deviation".len();
 
-/// All but the first two are ordinary labels too, so they count only in the last rows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Label {
+    /// Alone, or as in `East Total`.
     Total,
-    /// As in `East Total`, but also in `Total protein`.
-    Subtotal,
+    /// These two are ordinary labels too, so they count only in the last rows.
     Mean,
-    /// It may hold means or sums.
-    Overall,
-    Median,
-    Deviation,
-    Min,
-    Max,
-    Count,
+    OtherStatistic,
 }
 
 impl Label {
@@ -29,7 +22,7 @@ impl Label {
         Self::of_words(field).or_else(|| {
             let mut words = field.split(|&byte| byte == b' ');
             let (last, first) = (words.next_back()?, words.next()?);
-            [first, last].map(Self::of_words).contains(&Some(Self::Total)).then_some(Self::Subtotal)
+            [first, last].map(Self::of_words).contains(&Some(Self::Total)).then_some(Self::Total)
         })
     }
 
@@ -41,13 +34,11 @@ impl Label {
         Some(match &*lowercase {
             b"total" | b"totals" | b"grand total" | b"subtotal" | b"sum" => Self::Total,
             b"totale" | b"totaal" | b"summe" | b"gesamt" | b"insgesamt" | b"suma" => Self::Total,
-            b"mean" | b"average" | b"avg" => Self::Mean,
-            b"all" | b"overall" => Self::Overall,
-            b"median" => Self::Median,
-            b"sd" | b"std" | b"stdev" | b"stddev" | b"std dev" | b"standard deviation" => Self::Deviation,
-            b"min" | b"minimum" => Self::Min,
-            b"max" | b"maximum" => Self::Max,
-            b"count" => Self::Count,
+            b"mean" | b"average" | b"avg" | b"all" | b"overall" => Self::Mean,
+            b"sd" | b"std" | b"stdev" | b"stddev" | b"std dev" | b"standard deviation" => {
+                Self::OtherStatistic
+            }
+            b"median" | b"min" | b"minimum" | b"max" | b"maximum" | b"count" => Self::OtherStatistic,
             _ => return None,
         })
     }

@@ -1,9 +1,5 @@
 //! Whether a row is the sum of others.
 
-use anyhow::{Result, bail};
-
-use super::ASK;
-
 /// Under fewer rows, a row may well be their sum by chance.
 const FEWEST_ROWS: u64 = 4;
 /// What rounding leaves between a labelled row and the figures that it claims to hold.
@@ -44,23 +40,26 @@ impl Sums {
         self.columns.iter().map(|sum| sum / self.rows as f64).collect()
     }
 
-    /// Whether an unlabelled `row` holds these sums. `terms` are some of the rows that they add up.
-    pub fn are_in(&self, row: &[f64], line: u64, terms: &[&[f64]], are_totals: Option<bool>) -> Result<bool> {
-        let Some(columns) = agreeing(row, &self.columns, UNLABELLED_ROUNDING) else { return Ok(false) };
-        if self.rows < FEWEST_ROWS && (self.rows < 2 || columns.len() < 3) {
-            return Ok(false);
+    /// Whether a `row` among those that are summed is the sum of the others. `terms` are some of those.
+    pub fn are_twice<'a>(&self, row: &[f64], terms: impl Iterator<Item = &'a [f64]> + Clone) -> bool {
+        let is_half = |(&value, sum): (&f64, &f64)| is_near(value, sum - value, UNLABELLED_ROUNDING);
+        if 2 * row.iter().zip(&self.columns).filter(|&cell| is_half(cell) || cell.0.is_nan()).count()
+            < row.len()
+        {
+            return false;
+        }
+        let others = self.without([row].into_iter());
+        let Some(columns) = agreeing(row, &others.columns, UNLABELLED_ROUNDING) else { return false };
+        if others.rows < FEWEST_ROWS && (others.rows < 2 || columns.len() < 3) {
+            return false;
         }
         // A column of mostly zeros, or with one huge value twice, adds up by chance.
-        let is_proof = |&&column: &&usize| {
-            let values = || terms.iter().map(|term| or_zero(term[column]));
-            values().filter(|&value| value != 0.0).count() >= terms.len().min(3)
-                && !values().any(|value| is_near(row[column], value, UNLABELLED_ROUNDING))
+        let is_proof = |&column: &usize| {
+            let mut values = terms.clone().map(|term| or_zero(term[column]));
+            values.clone().filter(|&value| value != 0.0).count() as u64 >= others.rows.min(3)
+                && !values.any(|value| is_near(row[column], value, UNLABELLED_ROUNDING))
         };
-        match columns.iter().filter(is_proof).count() as u64 {
-            0 if columns.len() < telling(row, &self.columns).count() => Ok(false),
-            proofs if proofs * self.rows >= 3 * FEWEST_ROWS || are_totals.is_some() => Ok(true),
-            _ => bail!("line {line} is the sum of the other lines; {ASK}"),
-        }
+        columns.len() == telling(row, &others.columns).count() || columns.iter().any(is_proof)
     }
 }
 
