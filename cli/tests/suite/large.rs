@@ -50,6 +50,19 @@ fn a_last_row_that_sums_the_others_or_is_called_max_is_asked_about() {
 }
 
 #[test]
+fn a_first_row_is_no_total_for_its_size_alone() {
+    let (x, first) = (values(), |cells: &str| format!("h\r\nfirst{cells}\r\n"));
+    let with_first =
+        |cells: &str| Folder::new().with("t.csv", csv(&x, |_| "plain").replace("h\r\n", &first(cells)));
+    let huge = with_first(&",1e15".repeat(8));
+    assert_eq!(huge.json("fit t.csv --totals yes --all-samples")["n_rows"], ROWS + 1);
+
+    let sums = with_first(&String::from_iter(x.row_sum().iter().map(|sum| format!(",{sum}"))));
+    sums.asks("fit t.csv", "--skip-lines 2", &x);
+    sums.asks("fit t.csv --totals yes --all-samples", "--skip-lines 2", &x);
+}
+
+#[test]
 fn skipped_lines_keep_the_numbers_of_the_others() {
     let (x, remarks) = (values(), "% a long preamble\r\n".repeat(20_000));
     let text = remarks + &csv(&x, |row| if row < ROWS / 2 { "plain" } else { "% later" });

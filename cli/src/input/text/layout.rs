@@ -121,7 +121,9 @@ impl Layout {
         if options.decimal.is_none() && !notation.has_decimal_comma && delimiter != b',' {
             // A row such as `Count` has whole numbers under any column.
             let samples = Vec::from_iter(samples.iter().filter(|row| Label::of_row(&row.fields).is_none()));
-            layout.numeric().try_for_each(|column| dialect::check_points(&samples, column, notation))?;
+            let mut numeric =
+                (0..layout.columns.len()).filter(|&at| layout.columns[at].content == Content::Numbers);
+            numeric.try_for_each(|column| dialect::check_points(&samples, column, notation))?;
         }
         let is_header = |record: &&Record| {
             body.is_another_header(&record.fields)
@@ -133,10 +135,6 @@ impl Layout {
             }
             None => Ok(layout),
         }
-    }
-
-    fn numeric(&self) -> impl Iterator<Item = usize> {
-        (0..self.columns.len()).filter(|&column| self.columns[column].content == Content::Numbers)
     }
 
     fn find_columns(&mut self, names: &Strings, width: usize, records: &[Record]) {

@@ -6,7 +6,7 @@ use super::{
     layout::Layout,
     number::{ASK_MARK, Cell, Notation, is_stand_in, truth},
     record::filled_width,
-    split::{SPACES, Splitter, Unsplit, after_line_end},
+    split::{SPACES, Splitter, Stop, after_line_end},
     totals::{self, Label, Totals},
 };
 use crate::input::{
@@ -46,12 +46,6 @@ pub struct Piece {
     pub lines: u64,
     /// What is wrong with the line after those.
     pub stop: Option<Stop>,
-}
-
-pub enum Stop {
-    /// The text ends within quotes.
-    Cut,
-    Fault(String),
 }
 
 pub struct Parser<'a> {
@@ -103,8 +97,7 @@ impl<'a> Parser<'a> {
                     Err(Stop::Fault(super::UNCLOSED_QUOTE.into()))
                 }
                 Ok(extent) => self.parse_fields(&fields, row, piece).map(|is_sample| (is_sample, extent)),
-                Err(Unsplit::Cut) => Err(Stop::Cut),
-                Err(Unsplit::StrayQuote) => Err(Stop::Fault(super::UNCLOSED_QUOTE.into())),
+                Err(stop) => Err(stop),
             };
             match parsed {
                 Ok((is_sample, extent)) => {

@@ -2,7 +2,7 @@
 
 use super::{
     number::{Cell, Notation, is_number},
-    split::{Splitter, Unsplit},
+    split::{Splitter, Stop},
 };
 use crate::input::{Options, Strings, lines::SKIPPED};
 
@@ -25,7 +25,7 @@ pub fn records(text: &[u8], delimiter: u8, options: &Options) -> impl Iterator<I
         let text = text.get(offset..).filter(|rest| !rest.is_empty())?;
         let extent = match splitter.split(text, &mut fields) {
             Ok(extent) => extent,
-            Err(Unsplit::Cut) if line > LONGEST_PREAMBLE => return None,
+            Err(Stop::Cut) if line > LONGEST_PREAMBLE => return None,
             Err(_) => splitter.split_line(text, &mut fields),
         };
         let raw = text[..extent.bytes].trim_ascii();

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::{
     LONGEST_LINE, TOO_LONG, UNCLOSED_QUOTE,
     layout::{EMPTY, HEADER_AGAIN, Layout, REMARK, another_table},
-    piece::{Parsed, Parser, Piece, Stop},
-    split::{after_line_end, whole_lines},
+    piece::{Parsed, Parser, Piece},
+    split::{Stop, after_line_end, whole_lines},
     totals::{self, Rules, Totals},
 };
 use crate::input::{
@@ -158,10 +158,6 @@ impl Joiner<'_> {
         let goes_on = samples.lines.first().is_some_and(|&line| !piece.totals.is_statistic(line));
         if goes_on && self.batch.lines.len() >= self.selection.batch_rows() {
             let capacity = self.batch.values.len() + 2 * samples.values.len();
-            if self.layout.totals == Some(true) {
-                let first = self.totals.take_outweighing_first(&self.batch.lines, &self.batch.values);
-                self.leave_out(first);
-            }
             self.hand_over()?;
             self.batch.values.reserve(capacity);
         }
@@ -176,19 +172,15 @@ impl Joiner<'_> {
         let (Parsed { values, lines, .. }, layout) = (&self.batch, self.layout);
         if !values.is_empty() && layout.totals != Some(false) {
             let rules = Rules { are_totals: layout.totals.is_some(), all_samples: layout.all_samples };
-            self.leave_out(self.totals.settle(lines, values, rules, &|line| format!("line {line}"))?);
+            for line in self.totals.settle(lines, values, rules, &|line| format!("line {line}"))? {
+                self.batch.remove(line);
+                self.left_out.add(line, totals::REASON);
+            }
         }
         if !self.batch.lines.is_empty() {
             self.hand_over()?;
         }
         Ok(self.left_out)
-    }
-
-    fn leave_out(&mut self, totals: impl IntoIterator<Item = u64>) {
-        for line in totals {
-            self.batch.remove(line);
-            self.left_out.add(line, totals::REASON);
-        }
     }
 
     fn hand_over(&mut self) -> Result<()> {

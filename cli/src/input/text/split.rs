@@ -3,6 +3,7 @@
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use memchr::{memchr, memchr2, memrchr};
 
+use super::UNCLOSED_QUOTE;
 use crate::input::{Strings, shard::MOST_COLUMNS};
 
 /// Stands for any run of spaces and tabs.
@@ -22,12 +23,11 @@ pub struct Extent {
     pub lines: u64,
 }
 
-#[derive(Debug)]
-pub enum Unsplit {
+pub enum Stop {
     /// The text ends within quotes.
     Cut,
-    /// A quote swallowed the following lines.
-    StrayQuote,
+    /// What is wrong with the record.
+    Fault(String),
 }
 
 impl Splitter {
@@ -36,7 +36,7 @@ impl Splitter {
     }
 
     /// Splits the first record of `text`, which must finish with a line end. Fields are trimmed.
-    pub fn split(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Unsplit> {
+    pub fn split(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Stop> {
         let line = first_line(text);
         if !self.has_quotes || memchr(b'"', line).is_none() || line.starts_with(b"# ") {
             return Ok(self.split_line(text, fields));
@@ -46,7 +46,7 @@ impl Splitter {
         }
         // The reader knows one delimiter. Among spaces, a quote that stays open is more likely a word.
         let spaced = line.iter().map(|&byte| if byte == b'\t' { SPACES } else { byte }).chain([b'\n']);
-        self.split_quoted(&Vec::from_iter(spaced), fields).map_err(|_| Unsplit::StrayQuote)?;
+        self.split_quoted(&Vec::from_iter(spaced), fields).map_err(|_| Stop::Fault(UNCLOSED_QUOTE.into()))?;
         Ok(Extent { bytes: after_line_end(text, line.len()), lines: 1 })
     }
 
@@ -60,7 +60,7 @@ impl Splitter {
         Extent { bytes: after_line_end(text, line.len()), lines: 1 }
     }
 
-    fn split_quoted(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Unsplit> {
+    fn split_quoted(&mut self, text: &[u8], fields: &mut Strings) -> Result<Extent, Stop> {
         let delimiter = self.delimiter;
         let reader =
             self.quoted.get_or_insert_with(|| Box::new(ReaderBuilder::new().delimiter(delimiter).build()));
@@ -78,14 +78,14 @@ impl Splitter {
                 match result {
                     ReadFieldResult::Field { record_end } if read > 0 => break record_end,
                     ReadFieldResult::OutputFull if at < text.len() => {}
-                    _ => return Err(Unsplit::Cut),
+                    _ => return Err(Stop::Cut),
                 }
             };
             let (raw, field) = (&text[start..at - 1], &self.field[..len]);
             if memchr2(b'\n', b'\r', field).is_some() {
                 let closing = memrchr(b'"', raw).unwrap_or_default();
                 if !raw[closing + 1..].trim_ascii().is_empty() {
-                    return Err(Unsplit::StrayQuote);
+                    return Err(Stop::Fault(UNCLOSED_QUOTE.into()));
                 }
                 lines += count_line_ends(field);
             }

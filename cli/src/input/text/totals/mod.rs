@@ -41,7 +41,7 @@ pub struct Totals {
 
 impl Totals {
     pub fn new(columns: usize) -> Self {
-        Self { sums: Sums::of(columns, []), ..Self::default() }
+        Self { sums: Sums::new(columns), ..Self::default() }
     }
 
     pub fn add_rows(&mut self, lines: &[u64], values: &[f64]) {
@@ -73,18 +73,6 @@ impl Totals {
         self.statistics.iter().any(|statistic| statistic.0 == line)
     }
 
-    /// In a long file, the first sample must go before its sum can be known. Gives its line if it
-    /// is the first of these, and outweighs all the others together.
-    pub fn take_outweighing_first(&mut self, lines: &[u64], values: &[f64]) -> Option<u64> {
-        let (line, first) = self.first.as_ref().filter(|first| first.0 == lines[0] && !values.is_empty())?;
-        let others = Sums::of(first.len(), values.chunks(first.len()).skip(1));
-        let larger = first.iter().zip(&others.columns).filter(|(value, sum)| value.abs() > sum.abs()).count();
-        (2 * larger > first.len()).then(|| {
-            self.sums = self.sums.without([&first[..]].into_iter());
-            *line
-        })
-    }
-
     /// The `lines` of the totals among the file's last samples, which have these `values`.
     pub fn settle(
         &self,
@@ -106,8 +94,10 @@ impl Totals {
         let sum =
             rows.iter().copied().chain(first).filter(|_| rules.are_totals || !rules.all_samples).find(is_sum);
         if let Some((line, _)) = sum {
-            ensure!(rules.are_totals, "{} is the sum of the others; {ASK}", describe(line));
-            ensure!(line >= lines[0], "{} is the sum of the others; name it in --skip-lines", describe(line));
+            // In a long file, the first sample is passed on before the sums are known.
+            let is_held = line >= lines[0];
+            let ask = if is_held { ASK } else { &format!("pass --skip-lines {line} or --totals no") };
+            ensure!(rules.are_totals && is_held, "{} is the sum of the others; {ask}", describe(line));
         }
         for (line, values) in self.labelled.iter().filter(|_| !rules.are_totals) {
             ensure!(

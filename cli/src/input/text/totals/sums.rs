@@ -14,10 +14,8 @@ pub struct Sums {
 }
 
 impl Sums {
-    pub fn of<'a>(width: usize, rows: impl IntoIterator<Item = &'a [f64]>) -> Self {
-        let mut sums = Self { columns: vec![0.0; width], rows: 0 };
-        rows.into_iter().for_each(|row| sums.add(row, 1));
-        sums
+    pub fn new(width: usize) -> Self {
+        Self { columns: vec![0.0; width], rows: 0 }
     }
 
     /// `values` stand for so many `rows`. A missing value adds nothing.
@@ -42,12 +40,6 @@ impl Sums {
 
     /// Whether a `row` among those that are summed is the sum of the others. `terms` are some of those.
     pub fn are_twice<'a>(&self, row: &[f64], terms: impl Iterator<Item = &'a [f64]> + Clone) -> bool {
-        let is_half = |(&value, sum): (&f64, &f64)| is_near(value, sum - value, UNLABELLED_ROUNDING);
-        if 2 * row.iter().zip(&self.columns).filter(|&cell| is_half(cell) || cell.0.is_nan()).count()
-            < row.len()
-        {
-            return false;
-        }
         let others = self.without([row].into_iter());
         let Some(columns) = agreeing(row, &others.columns, UNLABELLED_ROUNDING) else { return false };
         if others.rows < FEWEST_ROWS && (others.rows < 2 || columns.len() < 3) {
