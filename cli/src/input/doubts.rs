@@ -24,7 +24,8 @@ pub fn check_axis(dense: &Dense, column: &Column, index: usize, keep: &str) -> R
     let is_even = values.is_sorted_by(|a, b| (b - a - step).abs() < UNEVENNESS * step.abs());
     ensure!(
         !is_even,
-        "{} goes in even steps, like a counter or an axis; pass --id {} if it names the rows, or {keep} if it is data",
+        "{} goes in even steps, like a counter or an axis; pass --id {1} if it names the rows, \
+         --drop {1} to leave it out, or {keep} if it is data",
         column.describe(index),
         column.argument(index)
     );

@@ -33,11 +33,19 @@ impl<'a> Names<'a> {
         exact.get(name.trim()).or_else(in_any_case).copied()
     }
 
+    /// By name, or else as `column 3`, which any third column answers to.
+    pub fn called(&self, given: &str) -> Option<usize> {
+        self.get(given).or_else(|| self.at_position(given.strip_prefix("column ")?))
+    }
+
+    fn at_position(&self, given: &str) -> Option<usize> {
+        given.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < self.columns.len())
+    }
+
     /// By name, or else by position.
     pub fn find(&self, given: &str) -> Result<usize> {
         let count = self.columns.len();
-        let by_position = || given.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < count);
-        self.get(given).or_else(by_position).with_context(|| {
+        self.called(given).or_else(|| self.at_position(given)).with_context(|| {
             let titles = self.columns.iter().enumerate().map(|(at, column)| column.title(at));
             format!(
                 "it has no column `{given}`: give a position from 1 to {count}, or one of {}",

@@ -39,7 +39,7 @@ impl Roles {
     /// Those that call any of these columns by name, and the others.
     pub fn partition(&self, columns: &[Column]) -> (Self, Self) {
         let names = Names::new(columns);
-        let is_here = |given: &String| given.parse::<usize>().is_err() && names.get(given).is_some();
+        let is_here = |given: &String| given.parse::<usize>().is_err() && names.called(given).is_some();
         let side = |here: bool| Self {
             label: self.label.clone().filter(|given| is_here(given) == here),
             id: self.id.clone().filter(|given| is_here(given) == here),

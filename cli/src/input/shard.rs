@@ -78,9 +78,15 @@ impl Column {
         }
     }
 
-    /// What a user types for it after a flag.
+    /// What a user types for it after a flag. Its place stands in for a name that would be taken for a
+    /// position, a list or a flag, or that a shell would change within quotes.
     pub fn argument(&self, index: usize) -> String {
-        let title = self.title(index);
+        let is_safe = |name: &&String| {
+            name.parse::<usize>().is_err()
+                && !name.starts_with('-')
+                && !name.contains([',', '"', '$', '`', '\\', '!', '\n'])
+        };
+        let title = self.name.as_ref().filter(is_safe).cloned().unwrap_or_else(|| numbered(index));
         let is_plain = title.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
         if is_plain { title } else { format!("\"{title}\"") }
     }

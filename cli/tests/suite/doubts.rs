@@ -64,3 +64,26 @@ fn a_first_column_in_even_steps_is_asked_about() {
         assert_eq!(folder.json("fit t.csv")["feature_names"][0], "t");
     }
 }
+
+#[test]
+fn the_flags_that_are_named_work_whatever_a_column_is_called() {
+    let x = values(30, 6);
+    let fit = |folder: &Folder, arguments: &str, flag: &str, column: &str| {
+        folder.refuses(arguments, &[&format!("{flag} \"{column}\"")]);
+        let output = folder.command(arguments).args(["--json", flag, column]).output().unwrap();
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()
+    };
+    let far = lines(&x, |row| format!("g{row},{}", 9_000 + row * row));
+    let folder = Folder::new().with("t.csv", format!("gene,1,2,3,4,5,6,7\n{far}"));
+    let json = fit(&folder, "fit t.csv --transpose --header yes", "--drop", "column 2");
+    assert_fits(&json, &x.transpose(), 1e-12);
+
+    let counted = lines(&x, |row| row.to_string());
+    let folder = Folder::new().with("t.csv", format!("\"Time, s\",a,b,c,d,e,f\n{counted}"));
+    assert_eq!(fit(&folder, "fit t.csv", "--feature", "column 1")["feature_names"][0], "Time, s");
+    assert_fits(&fit(&folder, "fit t.csv", "--id", "column 1"), &x, 1e-12);
+
+    let twice = lines(&x, |row| format!("{row},{}", 5 * row));
+    let folder = Folder::new().with("t.csv", format!("n,t,a,b,c,d,e,f\n{twice}"));
+    folder.asks("fit t.csv --id n", "--drop t", &x);
+}
