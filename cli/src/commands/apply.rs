@@ -28,6 +28,9 @@ pub fn reconstruct(arguments: &Arguments) -> Result<()> {
 fn run(arguments: &Arguments, rebuilds: bool) -> Result<()> {
     let product = if rebuilds { Product::RebuiltRows } else { Product::Scores };
     let mut writer = RowWriter::new(arguments.saved.outputs().create(&arguments.output, product)?)?;
+    if rebuilds {
+        writer.mark_as_rebuilt();
+    }
     let (model, mut table) = arguments.saved.open()?;
     Projection { model: &model, rebuilds, writer: Some(&mut writer), points: None, is_only_output: true }
         .run(&mut table)?;

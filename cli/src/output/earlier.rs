@@ -10,10 +10,10 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use super::rows::is_own_npy;
+use super::rows::{REBUILT_MARK, is_own_npy};
 
 const LONGEST_FIRST_LINE: u64 = 1 << 27;
-const SAMPLED_BYTES: u64 = 1 << 16;
+const SAMPLED_BYTES: u64 = 1 << 20;
 const NPY: &[u8] = b"\x93NUMPY";
 
 /// What a flag writes.
@@ -31,16 +31,15 @@ pub fn check_replaceable(path: &Path, product: Product, inputs: &[PathBuf]) -> R
     let start = Start::of(path)?;
     let line = &start.first_line[..];
     // Opening a named pipe would use it up.
-    let input_starts = || inputs.iter().filter(|input| input.is_file()).flat_map(|input| Start::of(input));
-    // Rebuilt rows have the header of their input, as scores of scores have.
-    let is_told_from_inputs = || {
-        let is_alike = |input: &PathBuf| {
-            are_siblings(input, path)
-                || (is_typed_after(input, path)
-                    && input.is_file()
-                    && Start::of(input).is_ok_and(|input| input.has_computed_numbers()))
-        };
-        start.has_computed_numbers() && !inputs.iter().any(is_alike)
+    let inputs_like = |is_like: fn(&Start) -> bool| {
+        inputs
+            .iter()
+            .filter(move |input| input.is_file() && Start::of(input).is_ok_and(|start| is_like(&start)))
+    };
+    // Earlier outputs may in turn be the shards of a table.
+    let is_output = |is_like: fn(&Start) -> bool| {
+        is_like(&start)
+            && !inputs_like(is_like).any(|input| are_siblings(input, path) || is_typed_after(input, path))
     };
     let is_replaceable = match product {
         _ if line.is_empty() => true,
@@ -48,13 +47,14 @@ pub fn check_replaceable(path: &Path, product: Product, inputs: &[PathBuf]) -> R
         Product::Report => line.starts_with(b"<!DOCTYPE html>"),
         Product::Plot => line.starts_with(b"<svg"),
         _ if line.starts_with(NPY) => {
-            let is_input_alike = || input_starts().any(|input| input.first_line.starts_with(NPY));
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
-                && (is_own_npy(line) || !is_input_alike())
+                && is_output(|start| is_own_npy(&start.first_line))
         }
-        _ if start.has_scores() => !input_starts().any(|input| input.has_scores()) || is_told_from_inputs(),
-        Product::Scores => false,
-        Product::RebuiltRows => is_told_from_inputs(),
+        Product::Scores => {
+            is_output(Start::has_scores)
+                && (start.has_computed_numbers() || inputs_like(Start::has_scores).next().is_none())
+        }
+        Product::RebuiltRows => is_output(Start::has_rebuilt_rows),
     };
     ensure!(
         is_replaceable,
@@ -99,8 +99,12 @@ impl Start {
         }
     }
 
-    /// Measurements have a few digits. Even rows that are rebuilt from every component have many
-    /// numbers like 14.229999999999999.
+    fn has_rebuilt_rows(&self) -> bool {
+        let is_marked = |cell| str::from_utf8(cell).ok()?.strip_suffix(REBUILT_MARK)?.parse::<f64>().ok();
+        cells(&self.rest).any(|cell| is_marked(cell).is_some())
+    }
+
+    /// Measurements have a few digits, and scores many.
     fn has_computed_numbers(&self) -> bool {
         let is_decimal = |cell: &&[u8]| {
             cell.contains(&b'.') && str::from_utf8(cell).is_ok_and(|cell| cell.parse::<f64>().is_ok())

@@ -1,5 +1,7 @@
 //! Writes rows of numbers as CSV, with texts before them, or as .npy.
 
+use std::fmt::Display;
+
 use anyhow::{Result, bail, ensure};
 use bytemuck::Pod;
 use rayon::prelude::*;
@@ -8,17 +10,21 @@ use super::Output;
 use crate::input::Strings;
 
 /// What the library writes: `f32` or `f64`.
-pub trait Number: wgpca::Float + zmij::Float + Pod + Into<f64> {}
+pub trait Number: wgpca::Float + zmij::Float + Pod + Into<f64> + Display {}
 impl Number for f32 {}
 impl Number for f64 {}
 
 /// The cells that one thread formats at a time.
 const CELLS_A_TASK: usize = 1 << 14;
+/// Rebuilt rows look just like data, so in a file their first number ends with this. It changes no
+/// value, and no other program writes it.
+pub const REBUILT_MARK: &str = "e-0";
 
 pub struct RowWriter {
     output: Output,
     columns: usize,
     format: Format,
+    owes_mark: bool,
 }
 
 enum Format {
@@ -46,7 +52,11 @@ impl RowWriter {
         };
         let is_possible = output.is_file() || matches!(format, Format::Text { .. });
         ensure!(is_possible, "cannot write {}: .npy needs a regular file", output.path.display());
-        Ok(Self { output, columns: 0, format })
+        Ok(Self { output, columns: 0, format, owes_mark: false })
+    }
+
+    pub fn mark_as_rebuilt(&mut self) {
+        self.owes_mark = self.output.is_file();
     }
 
     pub fn keeps_texts(&self) -> bool {
@@ -79,6 +89,9 @@ impl RowWriter {
                 return self.output.write(bytemuck::cast_slice(values));
             }
         };
+        let marked =
+            self.owes_mark.then(|| values.iter().position(|&value| value.into().is_finite())).flatten();
+        self.owes_mark &= marked.is_none();
         let (texts_a_row, rows_a_task) = (texts.len() / count.max(1), CELLS_A_TASK.div_ceil(columns));
         let format = |(task, values): (usize, &[F])| {
             let (mut lines, mut digits) = (Vec::with_capacity(24 * values.len()), zmij::Buffer::new());
@@ -87,9 +100,11 @@ impl RowWriter {
                     push_text(&mut lines, texts.get(text));
                     lines.push(delimiter);
                 }
-                for &value in values {
-                    // A line with nothing on it would be no row to other readers.
-                    if !value.into().is_nan() || texts_a_row + columns == 1 {
+                for (at, &value) in (row * columns..).zip(values) {
+                    if Some(at) == marked {
+                        lines.extend(format!("{value}{REBUILT_MARK}").bytes());
+                    } else if !value.into().is_nan() || texts_a_row + columns == 1 {
+                        // A line with nothing on it would be no row to other readers.
                         lines.extend_from_slice(digits.format(value).as_bytes());
                     }
                     lines.push(delimiter);

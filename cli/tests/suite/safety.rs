@@ -56,6 +56,9 @@ fn a_pattern_after_an_output_flag_replaces_no_shard() {
         folder.with("a.csv", SAMPLE).with("b.csv", SAMPLE).with("a.npy", &array).with("b.npy", &array);
     let folder = folder.with("part1.csv", &precise).with("part2.csv", &precise).with("a.parquet", "PAR1");
     let folder = folder.with("east.csv", &precise).with("west.csv", &precise);
+    for name in ["r1.csv", "r2.csv", "r1.npy", "r2.npy"] {
+        folder.printed(&format!("reconstruct m.st t.csv -o {name}"));
+    }
     let contents = || Vec::from_iter(folder.names().iter().map(|name| std::fs::read(folder.path(name)).ok()));
     let before = contents();
     for arguments in [
@@ -72,6 +75,11 @@ fn a_pattern_after_an_output_flag_replaces_no_shard() {
         "reconstruct m.st -o a.npy b.npy",
         "reconstruct m.st -o east.csv west.csv",
         "reconstruct m.st part2.csv -o part1.csv",
+        "reconstruct m.st t.csv -o east.csv",
+        "reconstruct m.st t.csv -o s.csv",
+        "reconstruct m.st -o r1.csv r2.csv",
+        "fit --scores r1.npy r2.npy",
+        "fit t.csv --scores a.npy",
     ] {
         folder.refuses(arguments, &["--force"]);
         assert_eq!(contents(), before, "{arguments}");
@@ -94,6 +102,23 @@ fn a_command_replaces_its_own_outputs() {
         }
         assert_eq!(numbers(&folder.read("transform.csv"), 1).ncols(), keep);
     }
+}
+
+#[test]
+fn rebuilt_rows_are_known_again_whatever_their_input() {
+    let precise = SAMPLE.replace(".5", ".523456789012");
+    let folder = Folder::new().with("t.csv", &precise).with("holes.csv", precise.replace("1.62", ""));
+    folder.printed("fit t.csv --missing drop -o m.st");
+    for (arguments, output) in
+        [("-o r.csv t.csv", "r.csv"), ("t.csv -o t2.csv", "t2.csv"), ("holes.csv -o r.csv", "r.csv")]
+    {
+        for _ in 0..2 {
+            folder.printed(&format!("reconstruct m.st {arguments}"));
+        }
+        let printed = folder.printed(&format!("reconstruct m.st {}", arguments.replace(output, "-")));
+        assert_close(numbers(&folder.read(output), 1).as_slice(), numbers(&printed, 1).as_slice(), 0.0);
+    }
+    assert_fits(&folder.json("fit t2.csv"), &numbers(&precise, 1), 1e-9);
 }
 
 #[test]
