@@ -15,7 +15,10 @@
 //!
 //! The features `gpu` and `plot` are on by default. Without `gpu`, the crate builds with no wgpu.
 
-#![cfg_attr(not(feature = "gpu"), allow(unreachable_code, dead_code, reason = "no GPU can exist"))]
+#![cfg_attr(
+    not(feature = "gpu"),
+    allow(unreachable_code, dead_code, unused_variables, reason = "no GPU can exist")
+)]
 
 mod analysis;
 mod backend;
