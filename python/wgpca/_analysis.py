@@ -9,6 +9,7 @@ import numpy as np
 
 from ._estimator import FittedEstimator
 from ._input import FLOAT64, Array, Data, Dtype, Matrix, is_dask
+from ._options import device_name
 from ._weights import as_weights
 from ._wgpca import Model
 
@@ -58,7 +59,8 @@ class Analysis(FittedEstimator):
         if is_dask(x):
             from . import _dask
 
-            return T2AndQ(*_dask.map_rows(_row_statistics, model, x, FLOAT64, 2).T)
+            device = device_name(self.device)
+            return T2AndQ(*_dask.map_rows(_row_statistics, model, device, x, FLOAT64, 2).T)
         return T2AndQ(*model.row_statistics(x))
 
     def t2_limit(self, confidence: float) -> float:
