@@ -2,6 +2,12 @@
 //!
 //! With W the components, M their columns at the holes, and b = W·z over the observed cells, the
 //! scores solve (D − M·Mᵀ)·s = b, where D is the identity plus a ridge.
+//!
+//! In mixed units, least squares would heed only the largest columns, and go far astray when one of
+//! them is missing. There the holes get their expected values, with each cell weighed by how well the
+//! components explain its column, and the scores are those of the filled row.
+
+use std::borrow::Cow;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -19,10 +25,14 @@ use crate::{
 const LEAST_RIDGE: f64 = 1e-10;
 /// Least squares is trusted while its error has at most this many times a component's variance.
 const WORST_TRUSTED: f64 = 4.0;
+/// Units are mixed if the largest variance of a column is this many times the median.
+const MIXED_UNITS: f64 = 1e4;
+/// At least this share of a column's variance is taken to be noise.
+const LEAST_NOISE: f64 = 1e-6;
 const PRODUCTS_A_TASK: usize = 1 << 20;
 
 pub(crate) struct IncompleteRows<'a> {
-    features: &'a [Feature],
+    features: Cow<'a, [Feature]>,
     /// Those that have variance.
     components: DMatrix<f64>,
     /// The D whose scores are the expected ones under probabilistic PCA.
@@ -30,6 +40,8 @@ pub(crate) struct IncompleteRows<'a> {
     /// The D for plain least squares, and one that leaves D − M·Mᵀ positive definite only where
     /// that can be trusted.
     plain: Option<(DVector<f64>, DVector<f64>)>,
+    /// What fills the holes, for a model in mixed units.
+    weighted: Option<Box<Self>>,
 }
 
 impl<'a> IncompleteRows<'a> {
@@ -39,7 +51,29 @@ impl<'a> IncompleteRows<'a> {
         let noise = model.noise_variance();
         let plain =
             (diagonal(model, |_| 0.0), diagonal(model, |variance| -noise / (WORST_TRUSTED * variance)));
-        Self { plain: Some(plain), ..Self::expecting(model) }
+        let weighted = has_mixed_units(model).then(|| Box::new(Self::in_units_of_noise(model)));
+        Self { plain: Some(plain), weighted, ..Self::expecting(model) }
+    }
+
+    /// The same model, with each column in a unit in which what the components leave of it has variance 1.
+    fn in_units_of_noise(model: &Model) -> Self {
+        let (mut features, mut loadings) =
+            (model.features().to_vec(), model.loadings().resize_horizontally(model.rank(), 0.0));
+        for (feature, mut loadings) in
+            features.iter_mut().zip(loadings.row_iter_mut()).filter(|(feature, _)| feature.variance > 0.0)
+        {
+            let unit =
+                (feature.variance - loadings.norm_squared()).max(LEAST_NOISE * feature.variance).sqrt();
+            feature.scale *= unit;
+            loadings /= unit;
+        }
+        let eigen = loadings.tr_mul(&loadings).symmetric_eigen();
+        let variances = eigen.eigenvalues.map(|variance| variance.max(LEAST_RIDGE));
+        let components = (loadings * eigen.eigenvectors)
+            .transpose()
+            .map_with_location(|c, _, value| value / variances[c].sqrt());
+        let shrinking = variances.map(|variance| 1.0 + variance.recip());
+        Self { features: features.into(), components, shrinking, plain: None, weighted: None }
     }
 
     /// Shrinks the scores by as much as the noise calls for, which keeps the iteration from
@@ -48,10 +82,11 @@ impl<'a> IncompleteRows<'a> {
         let noise = model.noise_variance();
         let shrinking = diagonal(model, |variance| noise / (variance - noise).max(LEAST_RIDGE * variance));
         Self {
-            features: model.features(),
+            features: model.features().into(),
             components: model.components().rows(0, model.rank()).into_owned(),
             shrinking,
             plain: None,
+            weighted: None,
         }
     }
 
@@ -93,7 +128,7 @@ impl<'a> IncompleteRows<'a> {
         if rank == 0 {
             return b;
         }
-        let weights = self.components.as_slice().chunks_exact(rank).zip(self.features);
+        let weights = self.components.as_slice().chunks_exact(rank).zip(self.features.iter());
         let sums = b.as_mut_slice();
         with_matrix!(cells, matrix => vectorized!(_ => for (value, (weights, feature)) in matrix.row(row).iter().zip(weights) {
             let z = feature.standardized(value.to_real());
@@ -102,10 +137,26 @@ impl<'a> IncompleteRows<'a> {
             }
         }));
 
+        if let Some(weighted) = &self.weighted {
+            let expected = weighted.scores(cells, row, holes);
+            for &j in holes {
+                let unit = weighted.features[j].scale / self.features[j].scale;
+                b += self.components.column(j) * (unit * weighted.components.column(j).dot(&expected));
+            }
+            return b;
+        }
         let at_holes = self.components.select_columns(holes);
         let trusted = self.plain.as_ref().filter(|(_, test)| solve(test, &at_holes, &b).is_some());
         solve(trusted.map_or(&self.shrinking, |(plain, _)| plain), &at_holes, &b).unwrap_or(b)
     }
+}
+
+fn has_mixed_units(model: &Model) -> bool {
+    let variances =
+        model.features().iter().map(|feature| feature.variance).filter(|&variance| variance > 0.0);
+    let largest = variances.clone().fold(0.0, f64::max);
+    let small = variances.clone().filter(|variance| variance * MIXED_UNITS < largest).count();
+    small > 0 && 2 * small >= variances.count() && model.rank() > 0
 }
 
 /// 1 plus the `ridge` for each component's variance.

@@ -142,7 +142,12 @@ fn em_in_mixed_units_keeps_its_variances(machine: &Machine) {
     for (share, allowed) in [(0.02, 0.15), (0.2, 0.3)] {
         for mut rng in (0..seeds).map(fastrand::Rng::with_seed) {
             let x = complete.map(|value| if rng.f64() < share { f32::NAN } else { value });
-            let model = pca.fit(&x).unwrap();
+            let (model, scores) = pca.fit_transform(&x).unwrap();
+            approx::assert_relative_eq!(
+                double(&scores).row_variance().as_slice(),
+                expected.explained_variance(),
+                max_relative = 0.3
+            );
             approx::assert_relative_eq!(
                 model.explained_variance(),
                 expected.explained_variance(),
