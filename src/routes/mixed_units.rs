@@ -2,11 +2,11 @@
 //!
 //! A Gram matrix adds all the columns together, so a large column rounds the small ones away. Here
 //! the columns are put in bands of like variance, and each band's own Gram matrix turns it into at most
-//! n orthogonal columns that span the same rows. The covariance of those keeps every scale apart.
+//! n columns that span the same rows. The covariance of those keeps every scale apart.
 
 use std::ops::Range;
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 
 use super::{Fit, Rows, Solution, in_common_unit};
 use crate::{
@@ -53,49 +53,55 @@ fn only(band: &Range<f64>, features: &[Feature]) -> Vec<Feature> {
     features.iter().map(masked).collect()
 }
 
+/// The columns of one band, as no more new ones than their rank.
+struct Reduced {
+    /// n×rank. Their products with each other are their covariances.
+    columns: Mat<f64>,
+    /// The rows' weights that give each new column as a unit vector of the band's own.
+    to_own: Mat<f64>,
+}
+
 impl Fit<'_> {
     pub(super) fn by_bands(&self, rows: &Rows<'_>, features: Vec<Feature>) -> Result<Solution> {
         let bands = bands(&features);
-        let spectra = bands.iter().map(|band| self.gram_spectrum(rows, &only(band, &features), Keep::All));
-        let spectra = spectra.collect::<Result<Vec<_>>>()?;
+        let reduced = bands.iter().map(|band| self.reduce(rows, &only(band, &features)));
+        let reduced = reduced.collect::<Result<Vec<_>>>()?;
 
-        // Each new column is an eigenvector of a band, with its eigenvalue as its variance.
-        let new_columns =
-            spectra.iter().flat_map(|band| band.vectors.col_iter().zip(&band.values).take(band.rank));
-        let (vectors, variances): (Vec<_>, Vec<f64>) = new_columns.unzip();
-        plan::check_order(vectors.len())?;
-        let vectors = mat_from_fn(rows.shape.rows, vectors.len(), |i, j| vectors[j][i])?;
-        let cosines = product(vectors.transpose(), vectors.as_ref())?;
-        let spreads: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
+        let columns: Vec<_> = reduced.iter().flat_map(|band| band.columns.col_iter()).collect();
+        plan::check_order(columns.len())?;
+        let columns = mat_from_fn(rows.shape.rows, columns.len(), |i, j| columns[j][i])?;
+        let covariance = product(columns.transpose(), columns.as_ref())?;
+        let variances = covariance.diagonal().column_vector().iter().copied().collect();
         // Only the dense solver keeps eigenvalues of such different sizes.
         let problem = Problem { whole_spectrum: true, ..self.problem(variances, &features) };
-        let mut spectrum = problem.solve(|i, j| cosines[(i, j)] * spreads[i] * spreads[j])?;
+        let mut spectrum = problem.solve(|i, j| covariance[(i, j)])?;
 
         let (mut components, mut first) = (zero_mat(features.len(), spectrum.vectors.ncols())?, 0);
-        for (band, own) in bands.iter().zip(&spectra).filter(|(_, own)| own.rank > 0) {
-            let new_columns = first..first + own.rank;
-            let weights = spectrum.vectors.get(new_columns.clone(), ..spectrum.rank);
-            let part = self.in_band(rows, &only(band, &features), own, weights)?;
+        for (band, Reduced { to_own, .. }) in bands.iter().zip(&reduced) {
+            let weights = product(
+                to_own.as_ref(),
+                spectrum.vectors.get(first..first + to_own.ncols(), ..spectrum.rank),
+            )?;
+            let part = rows.to_features(weights.as_ref(), &in_common_unit(&only(band, &features)).0)?;
             faer::zip!(components.get_mut(.., ..spectrum.rank), &part)
                 .for_each(|faer::unzip!(sum, part)| *sum += part);
-            first = new_columns.end;
+            first += to_own.ncols();
         }
         spectrum.vectors = orthonormal_columns(components)?;
         Ok(self.solution(Route::Gram, features, spectrum))
     }
 
-    /// From `weights` on a band's new columns to weights on its own.
-    fn in_band(
-        &self,
-        rows: &Rows<'_>,
-        band: &[Feature],
-        own: &Spectrum,
-        weights: MatRef<'_, f64>,
-    ) -> Result<Mat<f64>> {
-        let (standardizers, unit) = in_common_unit(band);
-        let share = (self.sample.weight - 1.0) / self.sample.weight;
-        let lengths: Vec<f64> = own.values.iter().map(|value| (value * share).sqrt() / unit).collect();
-        let scaled = mat_from_fn(own.rank, weights.ncols(), |i, j| weights[(i, j)] / lengths[i])?;
-        rows.to_features(product(own.vectors.get(.., ..own.rank), scaled.as_ref())?.as_ref(), &standardizers)
+    fn reduce(&self, rows: &Rows<'_>, band: &[Feature]) -> Result<Reduced> {
+        let Spectrum { values, vectors, rank, .. } = self.gram_spectrum(rows, band, Keep::All)?;
+        // The eigensolver keeps scales apart best where like columns are correlated, so these are mixed at random.
+        let turn = orthonormal_columns(zero_mat(rank, rank)?)?;
+        let turned = |length: &dyn Fn(f64) -> f64| {
+            product(
+                vectors.get(.., ..rank),
+                mat_from_fn(rank, rank, |i, j| turn[(i, j)] * length(values[i]))?.as_ref(),
+            )
+        };
+        let (unit, share) = (in_common_unit(band).1, (self.sample.weight - 1.0) / self.sample.weight);
+        Ok(Reduced { columns: turned(&f64::sqrt)?, to_own: turned(&|value| unit / (value * share).sqrt())? })
     }
 }

@@ -8,7 +8,7 @@ use faer::{
 };
 use nalgebra::{DMatrix, SymmetricEigen};
 
-use super::Eigenpairs;
+use super::{Eigenpairs, basis::product, rounding};
 use crate::{
     Error, Result,
     data::as_faer,
@@ -23,6 +23,10 @@ const PARTS: usize = 8;
 /// nalgebra, and faer's divide and conquer, drop what is tiny beside the largest eigenvalue. Where
 /// the diagonal spans more than this, only faer's QR iteration keeps the small eigenvalues.
 const WIDEST_EVEN_SPAN: f64 = 1e8;
+/// The accuracy contract covers eigenvalues down to this share of the largest.
+const FAINT: f64 = 1e-10;
+/// Under this share, the rounding of a vector's own entries would outweigh what a second solve gains.
+const FAINTEST_TO_RESOLVE: f64 = 1e-24;
 
 pub(super) fn eigenpairs(matrix: Mat<f64>) -> Result<Eigenpairs> {
     let order = matrix.nrows();
@@ -35,7 +39,34 @@ pub(super) fn eigenpairs(matrix: Mat<f64>) -> Result<Eigenpairs> {
         let eigen = SymmetricEigen::try_new(matrix, f64::EPSILON, 100 * order).ok_or(Error::NoConvergence)?;
         return by_falling_value(eigen.eigenvalues.as_slice(), as_faer(&eigen.eigenvectors));
     }
-    with_faer(matrix.as_ref(), graded)
+    let mut pairs = with_faer(matrix.as_ref(), graded)?;
+    if matrix[(order - 1, order - 1)] < FAINT * matrix[(0, 0)] {
+        resolve_faint(matrix.as_ref(), &mut pairs)?;
+    }
+    Ok(pairs)
+}
+
+/// Where large columns are uncorrelated, as in a designed experiment, even QR iteration spreads their
+/// rounding errors over the faint eigenvalues. Those still have the right span, so they are solved again in it.
+fn resolve_faint(matrix: MatRef<'_, f64>, pairs: &mut Eigenpairs) -> Result<()> {
+    // The variance of the columns that a vector draws on. Rounding moves its eigenvalue by a share of that.
+    let diagonal: Vec<f64> = matrix.diagonal().column_vector().iter().copied().collect();
+    let (largest, q) = (pairs.values[0], |j: usize| rounding::q(pairs.vectors.col(j), &diagonal));
+    let is_faint = |&j: &usize| pairs.values[j] < FAINT * largest && q(j) > FAINTEST_TO_RESOLVE * largest;
+    let indices: Vec<usize> = (0..diagonal.len()).filter(is_faint).collect();
+    let faint = mat_from_fn(diagonal.len(), indices.len(), |i, j| pairs.vectors[(i, indices[j])])?;
+    let within = product(faint.transpose(), product(matrix, faint.as_ref())?.as_ref())?;
+    if indices.iter().enumerate().all(|(at, &j)| (within[(at, at)] - pairs.values[j]).abs() <= 1e-7 * q(j)) {
+        return Ok(());
+    }
+    let again = with_faer(within.as_ref(), true)?;
+    let vectors = product(faint.as_ref(), again.vectors.as_ref())?;
+    for (at, &j) in indices.iter().enumerate() {
+        pairs.values[j] = again.values[at];
+        pairs.vectors.col_mut(j).copy_from(vectors.col(at));
+    }
+    *pairs = by_falling_value(&pairs.values, pairs.vectors.as_ref())?;
+    Ok(())
 }
 
 /// For the small projected problems of the Krylov solver.

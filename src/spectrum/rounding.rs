@@ -20,7 +20,7 @@ fn noise(arithmetic: Arithmetic, order: usize) -> f64 {
     }
 }
 
-fn q(vector: ColRef<'_, f64>, diagonal: &[f64]) -> f64 {
+pub(super) fn q(vector: ColRef<'_, f64>, diagonal: &[f64]) -> f64 {
     vector.iter().zip(diagonal).map(|(v, variance)| v * v * variance).sum()
 }
 

@@ -23,6 +23,7 @@ tests![
     rounding_cannot_swap_a_component_out,
     mixed_units_keep_their_small_components,
     wide_data_in_mixed_units_f64,
+    uncorrelated_large_columns_f64,
     a_tie_with_the_fraction_keeps_one_more,
     timestamps_are_not_constant_f64,
     doubles_are_centred_before_single_precision_rounds_them,
@@ -177,9 +178,11 @@ fn wide_data_in_mixed_units_f64(machine: &Machine) {
     let one_large = |j| if j == 7 { 1e11 } else { 10.0 };
     let three_scales = |j| [1e30, 1e15, 1e15, 1e15].get(j).copied().unwrap_or(1.0);
     let graded = |j| 10f64.powf(12.0 - j as f64 / 2.0).max(1e-3);
-    let spreads: [&dyn Fn(usize) -> f64; 3] = [&one_large, &three_scales, &graded];
+    let several = |count, large| move |j| if j < count { large } else { 10.0 };
+    let spreads: [&dyn Fn(usize) -> f64; 5] =
+        [&one_large, &three_scales, &graded, &several(2, 1e11), &several(3, 1e14)];
     let weights: Vec<f64> = (0..40).map(|row| f64::from(1 + row % 3)).collect();
-    for (spread, scaling) in spreads.into_iter().zip([Scaling::Center, Scaling::None, Scaling::Center]) {
+    for (spread, scaling) in spreads.into_iter().zip([Scaling::Center, Scaling::None].into_iter().cycle()) {
         let x = noise(40, 200, 21).map_with_location(|_, j, value| value * spread(j));
         let weighted = Weighted::new(&x, &weights).unwrap();
         for pca in [Keep::Count(6), Keep::All].map(|keep| machine.pca(keep).scaling(scaling)) {
@@ -199,7 +202,7 @@ fn wide_data_in_mixed_units_f64(machine: &Machine) {
             // The scores show an error in a large column's weight, however small that is.
             let [found, expected] =
                 [&model, &expected].map(|model| model.clone().with_whiten(true).transform(&x).unwrap());
-            let resolved = if spread(0) > 1e20 { 1 } else { 6 };
+            let resolved = if spread(0) > 1e13 { 1 } else { 6 };
             assert_close(
                 found.columns(0, resolved).into_owned().as_slice(),
                 expected.columns(0, resolved).into_owned().as_slice(),
@@ -217,6 +220,23 @@ fn wide_data_in_mixed_units_f64(machine: &Machine) {
         expected.explained_variance(),
         max_relative = 1e-6
     );
+}
+
+/// Two factors of a designed experiment. Made smaller, they leave the other components as they are.
+fn uncorrelated_large_columns_f64(machine: &Machine) {
+    for (rows, columns) in [(400, 12), (40, 200)] {
+        let [found, expected] = [1e11, 1e5].map(|spread| {
+            let level = |i: usize, j: usize| if (i >> j) & 1 == 0 { spread } else { -spread };
+            let x = noise(rows, columns, 23)
+                .map_with_location(|i, j, value| if j < 2 { level(i, j) } else { 10.0 * value });
+            machine.centred(8).fit(&x).unwrap()
+        });
+        approx::assert_relative_eq!(
+            found.explained_variance()[2..],
+            expected.explained_variance()[2..],
+            max_relative = 1e-6
+        );
+    }
 }
 
 fn a_tie_with_the_fraction_keeps_one_more(machine: &Machine) {
