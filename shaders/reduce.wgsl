@@ -18,7 +18,7 @@ const FAN_IN = 16u;
 
 fn run(group: u32, thread: u32) {
     let index = group * THREADS + thread;
-    let first = index / params.len * FAN_IN;
+    let first = index / max(params.len, 1u) * FAN_IN;
     if first >= params.partials {
         return;
     }

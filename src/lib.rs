@@ -1,7 +1,8 @@
 //! Principal component analysis on any GPU, with a fast CPU fallback.
 //!
-//! [`Pca`] holds the options, and fitting gives an immutable [`Model`]. Input is any [`Input`], and
-//! a [`Stream`] takes it in batches.
+//! [`Pca`] holds the options, and fitting gives an immutable [`Model`]. Input is any [`Input`].
+//! Data that is too large to hold comes in batches of rows, through a [`Stream`] or
+//! [`Pca::fit_batches`], or in blocks of columns, through [`Pca::fit_columns`].
 //!
 //! ```
 //! use wgpca::nalgebra;
@@ -20,56 +21,40 @@
     allow(unreachable_code, dead_code, unused_variables, reason = "no GPU can exist")
 )]
 
-mod analysis;
 mod backend;
 mod data;
-mod dataset;
 mod error;
-mod features;
 mod file;
 mod fit;
-mod memory;
-mod missing;
 mod model;
-mod moments;
 mod options;
-mod parallel;
 mod pca;
 mod plan;
+mod runtime;
+mod spectrum;
+mod stats;
+
 #[cfg(feature = "plot")]
 pub mod plot;
-mod progress;
-#[doc(hidden)]
-pub mod reference;
-mod routes;
-mod spectrum;
-mod stages;
-mod standardizer;
-mod stream;
 
-pub use analysis::{Contributions, Limits, Reconstruction, RowStatistics};
-#[cfg(feature = "gpu")]
-#[doc(hidden)]
-pub use backend::gpu::tuning;
+#[cfg(all(feature = "gpu", feature = "test-hooks"))]
+pub use backend::gpu::hooks as tuning;
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{Gpu, GpuMatrix};
 pub use data::{
     AnyInput, Element, Float, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut, Weighted,
 };
 pub use error::{Error, GpuError, Result};
-#[doc(hidden)]
 pub use file::Replacement;
+pub use fit::{ColumnPass, Stream};
 pub use half::f16;
-pub use missing::Convergence;
-pub use model::Model;
+pub use model::{Contributions, Convergence, Limits, Model, Reconstruction, RowStatistics};
 pub use nalgebra;
 pub use options::{Backend, Keep, Missing, Precision, Route, Scaling};
-pub use parallel::Threads;
 pub use pca::Pca;
-pub use progress::Progress;
-#[doc(hidden)]
+pub use runtime::{Progress, Threads};
+#[cfg(feature = "test-hooks")]
 pub use spectrum::stopwatch::take_eigensolver_time;
-pub use stream::Stream;
 #[cfg(feature = "gpu")]
 pub use wgpu;
 

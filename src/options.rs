@@ -2,11 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use crate::{
-    Error, Result,
-    backend::{Device, Series},
-    progress::Callback,
-};
+use crate::{Error, Result, runtime::Callback};
 
 /// How many components to keep: always at least one. A `usize` converts to [`Keep::Count`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -182,7 +178,7 @@ choices! {
     }
 }
 
-/// All the options of a fit.
+/// All the options of a fit, apart from which GPU it means.
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub keep: Keep,
@@ -196,9 +192,6 @@ pub(crate) struct Options {
     pub missing: Missing,
     pub feature_names: Option<Arc<[String]>>,
     pub progress: Option<Callback>,
-    pub device: Device,
-    /// The job that the calls are batches of.
-    pub series: Option<Arc<Series>>,
 }
 
 impl Options {
@@ -215,8 +208,6 @@ impl Options {
             missing: Missing::default(),
             feature_names: None,
             progress: None,
-            device: Device::Shared,
-            series: None,
         }
     }
 

@@ -1,16 +1,13 @@
-//! The options of an analysis, and the fit.
+//! The options of an analysis. `fit` has what is done with them.
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use nalgebra::DMatrix;
-
 use crate::{
-    Backend, Input, Keep, Missing, Model, Output, Precision, Progress, Result, Scaling, Score,
-    backend::Device, data::Writable, dataset::Dataset, fit::fit, memory::zeros, options::Options,
-    progress::Callback,
+    Backend, Keep, Missing, Precision, Progress, Scaling, backend::Hardware, options::Options,
+    runtime::Callback,
 };
 
-/// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`].
+/// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`](crate::Model).
 ///
 /// ```
 /// use wgpca::{Backend, Keep, Pca, Scaling};
@@ -26,6 +23,7 @@ use crate::{
 #[must_use]
 pub struct Pca {
     pub(crate) options: Options,
+    pub(crate) hardware: Hardware,
 }
 
 impl Default for Pca {
@@ -38,7 +36,7 @@ impl Default for Pca {
 impl Pca {
     /// Keeps a count of components, or what a [`Keep`] says.
     pub fn new(keep: impl Into<Keep>) -> Self {
-        Self { options: Options::new(keep.into()) }
+        Self { options: Options::new(keep.into()), hardware: Hardware::default() }
     }
 
     /// What is done to each column first. The default is [`Scaling::Standardize`].
@@ -59,14 +57,14 @@ impl Pca {
         self
     }
 
-    /// Whether to find every eigenvalue, for [`Model::spectrum`], even where finding only the
+    /// Whether to find every eigenvalue, for [`Model::spectrum`](crate::Model::spectrum), even where finding only the
     /// kept ones is faster. Off by default.
     pub fn whole_spectrum(mut self, whole_spectrum: bool) -> Self {
         self.options.whole_spectrum = whole_spectrum;
         self
     }
 
-    /// Whether a model keeps the d×d moments of its rows, for [`Model::take_stream`]. Off by default.
+    /// Whether a model keeps the d×d moments of its rows, for [`Model::take_stream`](crate::Model::take_stream). Off by default.
     pub fn resumable(mut self, resumable: bool) -> Self {
         self.options.resumable = resumable;
         self
@@ -87,7 +85,7 @@ impl Pca {
     /// The GPU to use for host data, in place of [`Gpu::shared`](crate::Gpu::shared).
     #[cfg(feature = "gpu")]
     pub fn gpu(mut self, gpu: &crate::Gpu) -> Self {
-        self.options.device = Device::Given(gpu.clone());
+        self.hardware = Hardware::given(gpu.clone());
         self
     }
 
@@ -95,7 +93,7 @@ impl Pca {
     /// A name that fits none of the machine's adapters is an error, unless the backend is the CPU.
     /// An empty name means the default.
     pub fn device(mut self, name: &str) -> Self {
-        self.options.device = Device::named(name);
+        self.hardware = Hardware::named(name);
         self
     }
 
@@ -121,26 +119,5 @@ impl Pca {
     ) -> Self {
         self.options.progress = Some(Callback(Arc::new(callback)));
         self
-    }
-
-    /// Finds the components of `x`, which has one sample a row.
-    pub fn fit(&self, x: &impl Input) -> Result<Model> {
-        Ok(fit(&self.options, Dataset::of(x), false)?.0)
-    }
-
-    /// Fits `x` and returns its scores too. A GPU receives the data once, if it has the room.
-    pub fn fit_transform<X: Input>(&self, x: &X) -> Result<(Model, DMatrix<Score<X>>)> {
-        let (model, job) = fit(&self.options, Dataset::of(x), true)?;
-        let mut scores = zeros(x.source().shape().rows, model.n_components())?;
-        Ok((model.with_scores(job, scores.destination())?, scores))
-    }
-
-    /// Like [`Pca::fit_transform`], but writes the scores to `scores`, which must be n×k.
-    pub fn fit_transform_into<X: Input>(&self, x: &X, scores: &mut impl Output<Score<X>>) -> Result<Model> {
-        if let Keep::Count(count) = self.options.keep {
-            scores.destination().check_shape(x.source().shape().rows, count)?;
-        }
-        let (model, job) = fit(&self.options, Dataset::of(x), true)?;
-        model.with_scores(job, scores.destination())
     }
 }

@@ -2,13 +2,20 @@
 
 use faer::MatRef;
 
-use super::{AffineMap, Engine, Multiply, Residuals};
+use super::{AffineMap, Basis, Multiply, Passes};
 use crate::{
     GpuError, Result,
-    data::{Arithmetic, CellsMut, Kind, Owned, Shape},
-    dataset::Dataset,
+    data::{Arithmetic, Block, CellsMut, Storage},
     plan::{CpuRates, GpuRates},
 };
+
+macro_rules! never_called {
+    ($($name:ident($($argument:ty),*) -> $result:ty;)+) => {
+        $(pub(crate) fn $name(&self, $(_: $argument),*) -> $result {
+            unreachable!("no GPU exists")
+        })+
+    };
+}
 
 #[derive(Clone, Debug)]
 pub enum Gpu {}
@@ -26,84 +33,32 @@ impl Gpu {
         None
     }
 
-    pub fn name(&self) -> String {
-        match *self {}
+    pub fn holding(_: Storage<'_>) -> Option<Self> {
+        None
     }
 
-    pub fn is_software(&self) -> bool {
-        match *self {}
-    }
-
-    pub fn is_same_device(&self, _: &Self) -> bool {
-        match *self {}
-    }
-
-    pub fn can_do(&self, _: Arithmetic) -> bool {
-        match *self {}
-    }
-
-    pub fn check_trusted(&self) -> Result<(), GpuError> {
-        match *self {}
-    }
-
-    pub fn is_measured(&self) -> bool {
-        match *self {}
-    }
-
-    pub fn rates(&self) -> Result<(GpuRates, CpuRates)> {
-        match *self {}
-    }
-
-    pub(crate) fn multiplier<'a>(&self, _: MatRef<'a, f64>, _: Arithmetic) -> Option<Box<Multiply<'a>>> {
-        match *self {}
+    never_called! {
+        name() -> String;
+        is_software() -> bool;
+        is_same_device(&Self) -> bool;
+        can_do(Arithmetic) -> bool;
+        check_trusted() -> Result<(), GpuError>;
+        is_measured() -> bool;
+        rates() -> Result<(GpuRates, CpuRates)>;
+        multiplier(MatRef<'_, f64>, Arithmetic) -> Option<Box<Multiply<'static>>>;
     }
 }
 
-pub(crate) struct Session<'a>(Gpu, std::marker::PhantomData<&'a ()>);
+pub(crate) struct OnGpu<'a>(Gpu, std::marker::PhantomData<&'a ()>);
 
-impl<'a> Session<'a> {
-    pub fn new(gpu: Gpu, _: Dataset<'a>, _: usize) -> Self {
+impl<'a> OnGpu<'a> {
+    pub fn new(gpu: Gpu, _: Block<'a>, _: usize) -> Self {
         match gpu {}
     }
 
-    pub fn device(&self) -> &Gpu {
-        &self.0
-    }
-
-    pub fn run<R>(&mut self, _: Arithmetic, _: impl FnOnce(&dyn Engine) -> Result<R>) -> Result<R> {
-        match self.0 {}
-    }
-
-    pub fn residuals(
-        self,
-        _: Arithmetic,
-        _: &Residuals<'_>,
-        _: Option<(&AffineMap, CellsMut<'_>)>,
-    ) -> Result<Option<[Vec<f64>; 2]>> {
-        match self.0 {}
-    }
-}
-
-pub enum Resident {}
-
-impl Resident {
-    pub fn gpu(&self) -> &Gpu {
-        match *self {}
-    }
-
-    pub fn shape(&self) -> Shape {
-        match *self {}
-    }
-
-    pub fn kind(&self) -> Kind {
-        match *self {}
-    }
-
-    pub fn download(&self, _: std::ops::Range<usize>) -> Result<Owned> {
-        match *self {}
-    }
-
-    pub fn write_through_host(&self, _: impl FnOnce(CellsMut<'_>) -> Result<()>) -> Result<()> {
-        match *self {}
+    never_called! {
+        device() -> &Gpu;
+        prepare(Arithmetic) -> Result<&dyn Passes>;
+        residuals(Arithmetic, &Basis<'_>, &AffineMap, Option<(&AffineMap, CellsMut<'_>)>) -> Result<Option<[Vec<f64>; 2]>>;
     }
 }

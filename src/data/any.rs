@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Cells, Compressed, Element, Float, Input, Readable, Source, Sparse, View, Weighted};
+use super::{Cells, Compressed, Element, Float, Input, Readable, Sparse, Storage, View, Weighted};
 use crate::Result;
 
 /// A [`View`] or a [`Sparse`] matrix of any element type, whose results have the type `F`.
@@ -58,10 +58,10 @@ impl<F: Float> Input for AnyInput<'_, F> {
 }
 
 impl<F> Readable for AnyInput<'_, F> {
-    fn source(&self) -> Source<'_> {
+    fn storage(&self) -> Storage<'_> {
         match &self.values {
-            Values::Dense(cells) => Source::Host(*cells),
-            Values::Sparse(stored) => Source::Sparse(stored),
+            Values::Dense(cells) => Storage::Host(*cells),
+            Values::Sparse(stored) => Storage::Sparse(stored),
         }
     }
 

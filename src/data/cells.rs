@@ -7,7 +7,7 @@ use faer::{MatMut, MatRef, reborrow::ReborrowMut};
 use half::f16;
 
 use super::{Kind, Real, Shape, Stored};
-use crate::{Error, Result};
+use crate::{Error, Result, runtime::join};
 
 /// Values to read.
 #[derive(Clone, Copy, Debug)]
@@ -63,17 +63,6 @@ impl Cells<'_> {
 
     pub fn get(self, row: usize, column: usize) -> f64 {
         with_matrix!(self, matrix => matrix[(row, column)].to_real())
-    }
-
-    /// The error for the first NaN or infinity, if there is one.
-    pub fn first_non_finite(self) -> Option<Error> {
-        let Shape { rows, columns } = self.shape();
-        (0..rows).find_map(|row| {
-            (0..columns).find_map(|column| {
-                let value = self.get(row, column);
-                (!value.is_finite()).then_some(Error::NotFinite { row, column, value })
-            })
-        })
     }
 }
 
@@ -141,6 +130,11 @@ impl<'a> CellsMut<'a> {
         with_matrix_mut!(self, matrix => matrix[(row, column)] = value.to_real());
     }
 
+    /// Copies `cells` in, NaN and all, and tells whether they are finite in this type.
+    pub fn copy_from(&mut self, cells: Cells<'_>) -> bool {
+        with_matrix!(cells, matrix => self.reborrow().fill_from(matrix)).is_ok()
+    }
+
     /// Copies `values` in, or fails if one of them is not finite in the output's type.
     #[inline(always)]
     pub fn fill_from<T: Stored>(self, values: MatRef<'_, T>) -> Result<()> {
@@ -174,4 +168,22 @@ fn convert<T: Stored, O: Real>(mut from: MatRef<'_, T>, mut to: MatMut<'_, O>) -
         }
     }
     finite
+}
+
+/// Runs `task` in parallel on each `step` rows of `output`, with the index of the first.
+pub fn split_rows(
+    output: CellsMut<'_>,
+    first_row: usize,
+    step: usize,
+    task: &(dyn Fn(usize, CellsMut<'_>) -> Result<()> + Sync),
+) -> Result<()> {
+    let rows = output.as_cells().shape().rows;
+    if rows <= step {
+        return task(first_row, output);
+    }
+    let middle = rows.div_ceil(step) / 2 * step;
+    let (above, below) = output.split_at_row(middle);
+    let half = |half, first_row| move || split_rows(half, first_row, step, task);
+    let (above, below) = join(true, half(above, first_row), half(below, first_row + middle));
+    above.and(below)
 }

@@ -47,8 +47,8 @@ impl Kind {
     }
 }
 
-/// A [`Float`] type as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+/// The [`Float`] type that a kernel computes in. The coarser is the lesser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Arithmetic {
     F32,

@@ -3,7 +3,7 @@
 use faer::{MatMut, MatRef};
 use nalgebra::{Dim, Matrix, RawStorage, RawStorageMut};
 
-use super::{Destination, Element, Float, Input, Output, Readable, Source, Writable};
+use super::{Destination, Element, Float, Input, Output, Readable, Storage, Writable};
 
 #[allow(unsafe_code, reason = "a view with gaps cannot be borrowed as a slice")]
 pub fn as_faer<E, R: Dim, C: Dim, S: RawStorage<E, R, C>>(matrix: &Matrix<E, R, C, S>) -> MatRef<'_, E> {
@@ -26,8 +26,8 @@ impl<E: Element, R: Dim, C: Dim, S: RawStorage<E, R, C>> Input for Matrix<E, R, 
 }
 
 impl<E: Element, R: Dim, C: Dim, S: RawStorage<E, R, C>> Readable for Matrix<E, R, C, S> {
-    fn source(&self) -> Source<'_> {
-        Source::Host(E::erase(as_faer(self)))
+    fn storage(&self) -> Storage<'_> {
+        Storage::Host(E::erase(as_faer(self)))
     }
 }
 

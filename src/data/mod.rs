@@ -1,8 +1,10 @@
 //! What the library reads and writes. All of it is borrowed.
 
 mod any;
+mod block;
 mod cells;
 mod element;
+mod holes;
 mod matrices;
 mod owned;
 mod sparse;
@@ -11,25 +13,25 @@ mod table;
 mod view;
 mod weighted;
 
-use std::ops::Range;
+use std::{any::Any, ops::Range};
 
 pub use any::AnyInput;
-pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice};
+pub use block::{Block, Sample};
+pub(crate) use cells::with_matrix;
+pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice, split_rows};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
+pub(crate) use element::{with_element, with_float};
+pub use holes::Holes;
 pub use matrices::{as_faer, as_faer_mut};
 pub use owned::Owned;
+pub(crate) use sparse::with_lines;
 pub use sparse::{Compressed, Indices, Sparse, SparseIndex};
 pub use sparse_copy::SparseCopy;
 pub use table::Table;
 pub use view::{Layout, View, ViewMut};
-pub use weighted::{Weighted, heaviest, total_weight, weight_of};
-pub(crate) use {
-    cells::with_matrix,
-    element::{with_element, with_float},
-    sparse::with_lines,
-};
+pub use weighted::{Weighted, check_weights, heaviest, total_weight, weight_of};
 
-use crate::{Error, Result, backend::gpu::Resident};
+use crate::{Error, Result};
 
 /// A matrix to read, with one sample a row: a nalgebra matrix or view, a [`View`] of a slice, a
 /// [`Sparse`] matrix or a `GpuMatrix`, or any of these [`Weighted`].
@@ -46,7 +48,7 @@ pub type Score<X> = <<X as Input>::Element as Element>::Score;
 
 /// The private half of [`Input`].
 pub trait Readable {
-    fn source(&self) -> Source<'_>;
+    fn storage(&self) -> Storage<'_>;
 
     fn weights(&self) -> Option<&[f64]> {
         None
@@ -64,15 +66,31 @@ pub struct Shape {
     pub columns: usize,
 }
 
-/// Any [`Input`].
-#[derive(Clone, Copy)]
-pub enum Source<'a> {
-    Host(Cells<'a>),
-    Sparse(&'a Compressed<'a>),
-    Device(&'a Resident),
+impl Shape {
+    pub fn values(self) -> u64 {
+        (self.rows as u64).saturating_mul(self.columns as u64)
+    }
 }
 
-impl Source<'_> {
+/// A matrix in a GPU's memory. Only the GPU backend knows what else it is.
+pub trait OnDevice: Any + Sync {
+    fn shape(&self) -> Shape;
+    fn kind(&self) -> Kind;
+    fn is_column_major(&self) -> bool;
+    /// Some rows, as floats, NaN and all.
+    fn download(&self, rows: Range<usize>) -> Result<Owned>;
+    fn overwrite(&self, values: Cells<'_>) -> Result<()>;
+}
+
+/// Where the values of any [`Input`] are, and how they are stored.
+#[derive(Clone, Copy)]
+pub enum Storage<'a> {
+    Host(Cells<'a>),
+    Sparse(&'a Compressed<'a>),
+    Device(&'a dyn OnDevice),
+}
+
+impl Storage<'_> {
     pub fn shape(self) -> Shape {
         match self {
             Self::Host(cells) => cells.shape(),
@@ -88,26 +106,45 @@ impl Source<'_> {
             Self::Device(resident) => resident.kind(),
         }
     }
+
+    /// The error for the first NaN or infinity on the host, if there is one.
+    pub fn first_non_finite(self) -> Option<Error> {
+        let error =
+            |row, column, value: f64| (!value.is_finite()).then_some(Error::NotFinite { row, column, value });
+        let (Shape { rows, columns }, mut first) = (self.shape(), None);
+        match self {
+            Self::Host(cells) => {
+                first = (0..rows).find_map(|i| (0..columns).find_map(|j| error(i, j, cells.get(i, j))))
+            }
+            Self::Sparse(stored) => stored.for_each(|i, j, value| {
+                if !value.is_finite() && first.is_none() {
+                    first = error(i, j, value)
+                }
+            }),
+            Self::Device(_) => {}
+        }
+        first
+    }
 }
 
 /// Any [`Output`].
 pub enum Destination<'a> {
     Host(CellsMut<'a>),
-    Device(&'a Resident),
+    Device(&'a dyn OnDevice),
 }
 
 impl Destination<'_> {
     pub fn reborrow(&mut self) -> Destination<'_> {
         match self {
             Self::Host(cells) => Destination::Host(cells.reborrow()),
-            Self::Device(resident) => Destination::Device(resident),
+            Self::Device(resident) => Destination::Device(*resident),
         }
     }
 
-    pub fn as_source(&self) -> Source<'_> {
+    pub fn as_storage(&self) -> Storage<'_> {
         match self {
-            Self::Host(cells) => Source::Host(cells.as_cells()),
-            Self::Device(resident) => Source::Device(resident),
+            Self::Host(cells) => Storage::Host(cells.as_cells()),
+            Self::Device(resident) => Storage::Device(*resident),
         }
     }
 
@@ -115,7 +152,11 @@ impl Destination<'_> {
     pub fn on_host(self, write: impl FnOnce(CellsMut<'_>) -> Result<()>) -> Result<()> {
         match self {
             Self::Host(cells) => write(cells),
-            Self::Device(resident) => resident.write_through_host(write),
+            Self::Device(resident) => {
+                let mut copy = Owned::zeros(resident.kind(), resident.shape(), resident.is_column_major())?;
+                write(copy.cells_mut())?;
+                resident.overwrite(copy.cells())
+            }
         }
     }
 
@@ -136,7 +177,7 @@ impl Destination<'_> {
     }
 
     pub fn check_shape(&self, rows: usize, columns: usize) -> Result<()> {
-        let found = self.as_source().shape();
+        let found = self.as_storage().shape();
         if found == (Shape { rows, columns }) {
             Ok(())
         } else {

@@ -3,7 +3,10 @@
 use faer::{MatMut, MatRef};
 
 use super::{Arithmetic, Cells, CellsMut, Kind, Real, Shape, Stored, with_element, with_float};
-use crate::{Result, memory::zeroed};
+use crate::{
+    Result,
+    runtime::{grow, zeroed},
+};
 
 /// Packed values, row after row or column after column.
 #[derive(Debug)]
@@ -19,6 +22,26 @@ impl Owned {
     pub fn zeros(kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
         let words = zeroed((shape.rows * shape.columns * kind.bytes()).div_ceil(8))?;
         Ok(Self { words, kind, shape, is_column_major })
+    }
+
+    /// Row after row, for [`Owned::grow_to`].
+    pub fn without_rows(kind: Kind, columns: usize) -> Self {
+        Self { words: Vec::new(), kind, shape: Shape { rows: 0, columns }, is_column_major: false }
+    }
+
+    /// Row after row, as floats of this `kind`.
+    pub fn copy_of(cells: Cells<'_>, kind: Kind) -> Result<Self> {
+        let mut copy = Self::zeros(kind, cells.shape(), false)?;
+        copy.cells_mut().copy_from(cells);
+        Ok(copy)
+    }
+
+    /// Adds rows of zeros to a row-major matrix, until it has at least this many.
+    pub fn grow_to(&mut self, rows: usize) -> Result<()> {
+        let shape = Shape { rows: rows.max(self.shape.rows), ..self.shape };
+        grow(&mut self.words, (shape.values() as usize).saturating_mul(self.kind.bytes()).div_ceil(8))?;
+        self.shape = shape;
+        Ok(())
     }
 
     /// With each value rounded to `kind`.

@@ -5,7 +5,7 @@ use std::{marker::PhantomData, ops::Range};
 use bytemuck::Pod;
 use faer::MatRef;
 
-use super::{Cells, Element, Input, Readable, Shape, Source};
+use super::{Cells, Element, Input, Readable, Shape, Storage};
 use crate::{Error, Result};
 
 /// A borrowed sparse matrix, with one sample a row. It is centred implicitly, and runs on the CPU.
@@ -108,8 +108,8 @@ impl<E: Element> Input for Sparse<'_, E> {
 }
 
 impl<E: Element> Readable for Sparse<'_, E> {
-    fn source(&self) -> Source<'_> {
-        Source::Sparse(&self.compressed)
+    fn storage(&self) -> Storage<'_> {
+        Storage::Sparse(&self.compressed)
     }
 }
 
@@ -253,16 +253,5 @@ impl<'a> Compressed<'a> {
     /// Turns (line, index) into (row, column), and back.
     fn oriented<T>(&self, first: T, second: T) -> (T, T) {
         if self.lines_are_columns { (second, first) } else { (first, second) }
-    }
-
-    /// The error for a stored NaN or infinity, if there is one.
-    pub fn first_non_finite(&self) -> Option<Error> {
-        let mut first = None;
-        self.for_each(|row, column, value| {
-            if !value.is_finite() {
-                first.get_or_insert(Error::NotFinite { row, column, value });
-            }
-        });
-        first
     }
 }

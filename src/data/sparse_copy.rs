@@ -1,7 +1,7 @@
 //! Sparse matrices that the library makes from the caller's.
 
 use super::{Arithmetic, Compressed, Indices, Owned, Real, Shape, with_float, with_lines};
-use crate::{Error, Result, memory::zeroed};
+use crate::{Error, Result, runtime::zeroed};
 
 pub struct SparseCopy {
     lines: Shape,

@@ -2,7 +2,7 @@
 
 use faer::{MatMut, MatRef, reborrow::ReborrowMut};
 
-use super::{Destination, Element, Float, Input, Output, Readable, Source, Writable};
+use super::{Destination, Element, Float, Input, Output, Readable, Storage, Writable};
 use crate::{Error, Result};
 
 /// A borrowed slice, read as a matrix with one sample a row.
@@ -105,8 +105,8 @@ impl<E: Element> Input for View<'_, E> {
 }
 
 impl<E: Element> Readable for View<'_, E> {
-    fn source(&self) -> Source<'_> {
-        Source::Host(E::erase(self.0))
+    fn storage(&self) -> Storage<'_> {
+        Storage::Host(E::erase(self.0))
     }
 }
 

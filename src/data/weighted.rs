@@ -1,6 +1,6 @@
 //! Rows with weights.
 
-use super::{Input, Readable, Source};
+use super::{Input, Readable, Storage};
 use crate::{Error, Result, error::check_len};
 
 /// Any input, with a weight for each row. Weights are frequencies: a weight of 3 counts as the row
@@ -20,12 +20,14 @@ impl<'a, X: Input> Weighted<'a, X> {
         if x.weights().is_some() {
             return Err(Error::Unsupported("weighting rows twice; multiply the weights instead"));
         }
-        check_len("weights", x.source().shape().rows, weights.len())?;
-        match weights.iter().position(|weight| !(0.0..=LARGEST_WEIGHT).contains(weight)) {
-            Some(row) => Err(Error::BadWeight { row, weight: weights[row] }),
-            None => Ok(Self { x, weights }),
-        }
+        check_len("weights", x.storage().shape().rows, weights.len())?;
+        check_weights(weights).map(|()| Self { x, weights })
     }
+}
+
+pub fn check_weights(weights: &[f64]) -> Result<()> {
+    let row = weights.iter().position(|weight| !(0.0..=LARGEST_WEIGHT).contains(weight));
+    row.map_or(Ok(()), |row| Err(Error::BadWeight { row, weight: weights[row] }))
 }
 
 impl<X: Input> Input for Weighted<'_, X> {
@@ -33,8 +35,8 @@ impl<X: Input> Input for Weighted<'_, X> {
 }
 
 impl<X: Input> Readable for Weighted<'_, X> {
-    fn source(&self) -> Source<'_> {
-        self.x.source()
+    fn storage(&self) -> Storage<'_> {
+        self.x.storage()
     }
 
     fn weights(&self) -> Option<&[f64]> {

@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::Model;
 use crate::{
     Backend, Convergence, Missing, Precision, Route, Scaling, backend::Place, data::Arithmetic,
-    standardizer::reciprocal,
+    stats::reciprocal,
 };
 
 /// A smaller share of the total variance than this is rounding error.
@@ -14,12 +14,12 @@ const ROUNDING_OF_A_TOTAL: f64 = 1e-13;
 impl Model {
     /// The rows that counted in the fit: not those dropped, or of weight 0.
     pub fn n_rows(&self) -> u64 {
-        self.fitted.sample.rows
+        self.findings.sample.rows
     }
 
     /// n: the sum of the rows' weights, which is their number if they had none.
     pub fn total_weight(&self) -> f64 {
-        self.fitted.sample.weight
+        self.findings.sample.weight
     }
 
     /// The names given to [`Pca::feature_names`](crate::Pca::feature_names).
@@ -29,39 +29,39 @@ impl Model {
 
     /// How the iteration ended, if the fit was under [`Missing::Em`](crate::Missing::Em) and had holes.
     pub fn convergence(&self) -> Option<Convergence> {
-        self.fitted.convergence
+        self.findings.outcome.convergence
     }
 
     /// d.
     pub fn n_features(&self) -> usize {
-        self.fitted.features.len()
+        self.findings.features.len()
     }
 
     /// k.
     pub fn n_components(&self) -> usize {
-        self.fitted.components.nrows()
+        self.findings.components.nrows()
     }
 
     /// What is subtracted from each column: its mean, or 0 under [`Scaling::None`].
     pub fn mean(&self) -> Vec<f64> {
-        self.fitted.features.iter().map(|feature| feature.mean.anchor).collect()
+        self.findings.features.iter().map(|feature| feature.mean.anchor).collect()
     }
 
     /// What each column is then divided by: its standard deviation under
     /// [`Scaling::Standardize`], and 1 otherwise or if the column is constant.
     pub fn scale(&self) -> Vec<f64> {
-        self.fitted.features.iter().map(|feature| feature.scale).collect()
+        self.findings.features.iter().map(|feature| feature.scale).collect()
     }
 
     /// k×d: one unit vector a row, by falling variance, with its largest entry positive.
     pub fn components(&self) -> &DMatrix<f64> {
-        &self.fitted.components
+        &self.findings.components
     }
 
     /// d×k: each component, as a column, times its standard deviation.
     pub fn loadings(&self) -> DMatrix<f64> {
-        let mut loadings = self.fitted.components.transpose();
-        for (mut column, variance) in loadings.column_iter_mut().zip(&self.fitted.variances) {
+        let mut loadings = self.findings.components.transpose();
+        for (mut column, variance) in loadings.column_iter_mut().zip(&self.findings.variances) {
             column *= variance.sqrt();
         }
         loadings
@@ -69,18 +69,18 @@ impl Model {
 
     /// The variance along each kept component, over n − 1.
     pub fn explained_variance(&self) -> &[f64] {
-        &self.fitted.variances[..self.n_components()]
+        &self.findings.variances[..self.n_components()]
     }
 
     /// The variance along all min(n, d) components, if the fit found them. It always does on
     /// small problems, and under [`Pca::whole_spectrum`](crate::Pca::whole_spectrum).
     pub fn spectrum(&self) -> Option<&[f64]> {
-        (self.fitted.variances.len() == self.size()).then_some(&self.fitted.variances)
+        (self.findings.variances.len() == self.size()).then_some(&self.findings.variances)
     }
 
     /// The sum of the variances of all the scaled columns.
     pub fn total_variance(&self) -> f64 {
-        self.fitted.features.iter().map(|feature| feature.variance).sum()
+        self.findings.features.iter().map(|feature| feature.variance).sum()
     }
 
     /// Each kept component's share of the total variance.
@@ -128,9 +128,10 @@ impl Model {
     /// How many of the last kept variances may be off by more than 0.1%, because they were computed in f32
     /// and not redone in f64.
     pub fn unresolved(&self) -> usize {
-        self.fitted
+        self.findings
+            .outcome
             .first_faint
-            .filter(|_| self.fitted.arithmetic == Arithmetic::F32)
+            .filter(|_| self.findings.outcome.arithmetic == Arithmetic::F32)
             .map_or(0, |first| self.n_components() - first)
     }
 
@@ -172,7 +173,7 @@ impl Model {
 
     /// The backend that finished the fit: never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        match self.fitted.place {
+        match self.findings.place {
             Place::Gpu { .. } => Backend::Gpu,
             Place::Cpu { .. } => Backend::Cpu,
         }
@@ -180,7 +181,7 @@ impl Model {
 
     /// The name of the device that finished the fit.
     pub fn device(&self) -> &str {
-        match &self.fitted.place {
+        match &self.findings.place {
             Place::Gpu { device } => device,
             Place::Cpu { .. } => "CPU",
         }
@@ -188,7 +189,7 @@ impl Model {
 
     /// Why the fit finished on the CPU, if it did so without being asked to.
     pub fn cpu_reason(&self) -> Option<&str> {
-        match &self.fitted.place {
+        match &self.findings.place {
             Place::Gpu { .. } => None,
             Place::Cpu { because } => because.as_deref(),
         }
@@ -196,7 +197,7 @@ impl Model {
 
     /// The arithmetic that the fit ended with: never [`Precision::Auto`].
     pub fn precision(&self) -> Precision {
-        match self.fitted.arithmetic {
+        match self.findings.outcome.arithmetic {
             Arithmetic::F32 => Precision::Single,
             Arithmetic::F64 => Precision::Double,
         }
@@ -204,11 +205,11 @@ impl Model {
 
     /// How the components were computed.
     pub fn route(&self) -> Route {
-        self.fitted.route
+        self.findings.outcome.route
     }
 
     /// min(n, d).
     pub(super) fn size(&self) -> usize {
-        self.fitted.sample.size(self.n_features())
+        self.findings.sample.size(self.n_features())
     }
 }

@@ -1,27 +1,24 @@
 //! The fitted model.
 
+mod analysis;
 mod attributes;
-mod file;
 mod transform;
 
 use std::{ops::ControlFlow, sync::Arc};
 
+pub use analysis::{Contributions, Limits, Reconstruction, RowStatistics};
 use nalgebra::DMatrix;
 use once_cell::race::OnceBox;
 
 use crate::{
-    Backend, Convergence, Error, Keep, Progress, Result, Route, Stream,
-    backend::{AffineMap, Device, Place, Series},
-    data::Arithmetic,
-    dataset::Sample,
-    features::{self, Feature},
-    memory::check_room,
-    moments::Moments,
+    Backend, Error, Keep, Progress, Result, Route,
+    backend::{AffineMap, Hardware, Place},
+    data::{Arithmetic, Sample},
     options::Options,
     plan,
-    progress::{Callback, Monitor},
-    routes::Solution,
-    spectrum::Chooser,
+    runtime::{Callback, Reporter, check_room},
+    spectrum::{Accuracy, KeepRule},
+    stats::{Feature, Moments},
 };
 
 /// The result of a fit. It never changes, is f64 throughout, and can be shared between threads.
@@ -31,9 +28,10 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) options: Options,
-    fitted: Arc<Fitted>,
-    moments: Option<Moments>,
-    fits_f32: bool,
+    pub(crate) hardware: Hardware,
+    pub(crate) findings: Arc<Findings>,
+    /// Of the training rows, if a stream may go on from them.
+    pub(crate) moments: Option<Moments>,
     maps: Arc<Maps>,
 }
 
@@ -44,67 +42,63 @@ struct Maps {
     inverse: OnceBox<AffineMap>,
 }
 
-/// What the fit found, and how.
+/// What the fit found.
 #[derive(Clone, Debug)]
-struct Fitted {
-    sample: Sample,
-    features: Vec<Feature>,
-    components: DMatrix<f64>,
+pub(crate) struct Findings {
+    pub sample: Sample,
+    pub features: Vec<Feature>,
+    pub components: DMatrix<f64>,
     /// The k kept variances, then as many of the discarded ones as are known.
-    variances: Vec<f64>,
+    pub variances: Vec<f64>,
+    pub place: Place,
+    pub outcome: Outcome,
+}
+
+/// How the fit went. The names are those in a model's file.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Outcome {
     /// The first kept component that f32 products cannot resolve.
-    first_faint: Option<usize>,
+    pub first_faint: Option<usize>,
     /// Whether they cannot resolve the discarded variance.
-    has_faint_noise: bool,
-    route: Route,
-    arithmetic: Arithmetic,
-    place: Place,
-    convergence: Option<Convergence>,
+    pub has_faint_noise: bool,
+    pub route: Route,
+    pub arithmetic: Arithmetic,
+    pub convergence: Option<Convergence>,
+}
+
+/// How the fit under [`Missing::Em`](crate::Missing::Em) ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Convergence {
+    /// The refits after the first: at most 500.
+    pub iterations: usize,
+    /// Whether the model had stopped changing.
+    pub converged: bool,
 }
 
 impl Model {
-    pub(crate) fn new(solution: Solution, options: Options, place: Place) -> Result<Self> {
-        let Solution { sample, features, spectrum, route, arithmetic, moments } = solution;
-        let (d, k) = spectrum.vectors.shape();
-        check_room(k * d)?;
-        let components = DMatrix::from_fn(k, d, |component, feature| spectrum.vectors[(feature, component)]);
-        let (variances, first_faint) = (spectrum.values, spectrum.first_faint.filter(|&first| first < k));
-        let model = Self::assemble(
-            Fitted {
-                sample,
-                features,
-                components,
-                variances,
-                first_faint,
-                has_faint_noise: spectrum.has_faint_noise,
-                route,
-                arithmetic,
-                place,
-                convergence: None,
-            },
+    pub(crate) fn new(findings: Findings, options: Options, hardware: &Hardware) -> Self {
+        Self {
             options,
-        );
-        Ok(Self { moments, ..model })
-    }
-
-    fn assemble(fitted: Fitted, options: Options) -> Self {
-        let fits_f32 = features::fit_f32(&fitted.features);
-        let options = Options { series: None, ..options };
-        Self { options, fitted: Arc::new(fitted), moments: None, fits_f32, maps: Arc::default() }
+            hardware: hardware.for_calls(),
+            findings: Arc::new(findings),
+            moments: None,
+            maps: Arc::default(),
+        }
     }
 
     pub(crate) fn with_convergence(mut self, convergence: Convergence) -> Self {
-        Arc::make_mut(&mut self.fitted).convergence = Some(convergence);
+        Arc::make_mut(&mut self.findings).outcome.convergence = Some(convergence);
         self
     }
 
     pub(crate) fn features(&self) -> &[Feature] {
-        &self.fitted.features
+        &self.findings.features
     }
 
     /// Fails if the discarded variance is mostly the rounding error of f32 products.
     pub(crate) fn check_noise_is_resolved(&self) -> Result<()> {
-        if self.fitted.has_faint_noise && self.fitted.arithmetic == Arithmetic::F32 {
+        if self.findings.outcome.has_faint_noise && self.findings.outcome.arithmetic == Arithmetic::F32 {
             Err(Error::UnresolvedNoise)
         } else {
             Ok(())
@@ -121,7 +115,7 @@ impl Model {
     /// The same model, with its later calls on the GPU that [`Pca::device`](crate::Pca::device) would take.
     #[must_use]
     pub fn with_device(mut self, name: &str) -> Self {
-        (self.options.device, self.options.series) = (Device::named(name), None);
+        self.hardware = Hardware::named(name);
         self
     }
 
@@ -129,7 +123,7 @@ impl Model {
     /// chooses once for all of them, and not for each small batch.
     #[must_use]
     pub fn with_expected_rows(mut self, rows: u64) -> Self {
-        self.options.series = Some(Arc::new(Series::of_rows(rows)));
+        self.hardware = self.hardware.for_batches(Some(rows));
         self
     }
 
@@ -149,42 +143,34 @@ impl Model {
         self
     }
 
-    /// A stream that has had the training rows, and can take more. Only a
-    /// [`resumable`](crate::Pca::resumable) fit by [`Route::Covariance`] that filled no holes has one.
-    pub fn take_stream(&mut self) -> Option<Stream> {
-        let Fitted { sample, arithmetic, place, .. } = &*self.fitted;
-        Stream::resume(self.options.clone(), self.moments.take()?, sample.rows, *arithmetic, place.clone())
-    }
-
     /// The model of fewer components, without a refit. A rule needs [`Model::spectrum`].
     pub fn truncate(&self, keep: impl Into<Keep>) -> Result<Self> {
-        let (options, Fitted { sample, features, variances, .. }) =
-            (Options { keep: keep.into(), ..self.options.clone() }, &*self.fitted);
+        let (options, Findings { sample, features, variances, .. }) =
+            (Options { keep: keep.into(), ..self.options.clone() }, &*self.findings);
         let (keep, most) = (options.keep, self.n_components());
         keep.check(most)?;
         plan::check_fit(features.len(), *sample, &options)?;
-        let (monitor, accuracy) = (&Monitor::without_data(options.progress.as_ref()), self.fitted.arithmetic);
-        let chooser =
-            Chooser { keep, features, sample: *sample, scaling: options.scaling, accuracy, monitor };
-        let needs_more = matches!(keep, Keep::Variance(fraction) if variances.iter().sum::<f64>() <= chooser.variance_to_pass(fraction));
+        let (reporter, accuracy) = (
+            &Reporter::without_data(options.progress.as_ref()),
+            Accuracy::of(self.findings.outcome.arithmetic),
+        );
+        let rule = KeepRule { keep, features, sample: *sample, scaling: options.scaling, accuracy, reporter };
+        let needs_more = matches!(keep, Keep::Variance(fraction) if variances.iter().sum::<f64>() <= rule.variance_to_pass(fraction));
         if (keep.is_rule() || needs_more) && self.spectrum().is_none() {
             return Err(Error::NoSpectrum(""));
         }
-        let count = chooser.count(variances)?;
+        let count = rule.count(variances)?;
         Keep::Count(count).check(most)?;
         check_room((count + most) * features.len())?;
-        let (components, first_faint) = (
-            self.components().rows(0, count).into_owned(),
-            self.fitted.first_faint.filter(|&first| first < count),
-        );
-        let has_faint_noise = if count < most {
-            count >= self.fitted.first_faint.unwrap_or(most)
-        } else {
-            self.fitted.has_faint_noise
+        let mut findings = Findings {
+            components: self.components().rows(0, count).into_owned(),
+            ..Findings::clone(&self.findings)
         };
-        Ok(Self::assemble(
-            Fitted { components, first_faint, has_faint_noise, ..Fitted::clone(&self.fitted) },
-            options,
-        ))
+        let Outcome { first_faint, has_faint_noise, .. } = &mut findings.outcome;
+        if count < most {
+            *has_faint_noise = first_faint.is_some_and(|first| first <= count);
+        }
+        first_faint.take_if(|first| *first >= count);
+        Ok(Self::new(findings, options, &self.hardware))
     }
 }

@@ -6,23 +6,20 @@ use nalgebra::DMatrix;
 
 use super::Model;
 use crate::{
-    Error, Input, Missing, Output, Precision, Result, Score,
-    backend::{AffineMap, Job},
-    data::{Arithmetic, Destination, Kind, Source},
-    dataset::Dataset,
-    features::Feature,
-    memory::{check_room, mat_from_fn, zeros},
-    missing::IncompleteRows,
-    plan::Work,
-    progress::Monitor,
-    standardizer::{Standardizer, reciprocal},
+    Error, Input, Missing, Output, Result, Score,
+    backend::{AffineMap, Basis, IncompleteRows, PlacedBlock},
+    data::{Arithmetic, Block, Destination, Storage, Writable},
+    error::check_width,
+    plan::{self, Cost},
+    runtime::{check_room, mat_from_fn, zeros},
+    stats::{Feature, Standardizer, fit_f32, reciprocal},
 };
 
 impl Model {
     /// The n×k scores of `x`, standardized with the mean and scale of the training data.
     /// [`Missing`] says what becomes of a row with a NaN.
     pub fn transform<X: Input>(&self, x: &X) -> Result<DMatrix<Score<X>>> {
-        let mut scores = zeros(x.source().shape().rows, self.n_components())?;
+        let mut scores = zeros(x.storage().shape().rows, self.n_components())?;
         self.transform_into(x, &mut scores)?;
         Ok(scores)
     }
@@ -30,13 +27,37 @@ impl Model {
     /// Writes the scores of `x` to `scores`, whose contents are unspecified after an error.
     /// Up to five dense rows on the CPU allocate nothing, after the model's first transform.
     pub fn transform_into<X: Input>(&self, x: &X, scores: &mut impl Output<Score<X>>) -> Result<()> {
-        self.write_scores(self.monitored(x.source(), 1), scores.destination()).map(drop)
+        self.write_scores(self.block(x.storage(), 1), scores.destination()).map(drop)
+    }
+
+    /// What the adjacent columns in `block`, from `first_column` on, add to the scores. The sum over
+    /// blocks that cover all the columns is [`Model::transform`]. A row with holes needs all its cells, so a NaN is an error.
+    pub fn partial_scores<X: Input>(&self, first_column: usize, block: &X) -> Result<DMatrix<Score<X>>> {
+        let (shape, whole) = (block.storage().shape(), self.n_features());
+        let columns = first_column..first_column.saturating_add(shape.columns);
+        if columns.end > whole {
+            return Err(Error::WrongWidth { expected: whole, found: columns.end });
+        }
+        let mut scores = zeros(shape.rows, self.n_components())?;
+        match self.apply(
+            &self.map_of_columns(columns)?,
+            Missing::Error,
+            self.block(block.storage(), 1),
+            scores.destination(),
+        ) {
+            Err(Error::NotFinite { value, .. })
+                if value.is_nan() && self.options.missing != Missing::Error =>
+            {
+                Err(Error::Unsupported("partial scores of a row with holes; transform whole rows"))
+            }
+            outcome => outcome.map(|_| scores).map_err(|error| error.shifted(0, first_column)),
+        }
     }
 
     /// The n×d rows, in the original units, that have these scores and lie in the kept subspace.
     /// If the model allows missing values, scores with a NaN give a row of NaN.
     pub fn inverse_transform<X: Input>(&self, scores: &X) -> Result<DMatrix<Score<X>>> {
-        let mut rows = zeros(scores.source().shape().rows, self.n_features())?;
+        let mut rows = zeros(scores.storage().shape().rows, self.n_features())?;
         self.inverse_transform_into(scores, &mut rows)?;
         Ok(rows)
     }
@@ -48,26 +69,34 @@ impl Model {
         rows: &mut impl Output<Score<X>>,
     ) -> Result<()> {
         let missing = if self.options.missing == Missing::Error { Missing::Error } else { Missing::Drop };
-        self.apply(self.inverse_map()?, missing, self.monitored(scores.source(), 1), rows.destination())
+        self.apply(self.inverse_map()?, missing, self.block(scores.storage(), 1), rows.destination())
             .map(drop)
     }
 
-    pub(crate) fn monitored<'a>(&self, x: Source<'a>, passes: usize) -> Dataset<'a> {
-        let mut data = Dataset::new(x, None);
-        data.monitor = Monitor::new(self.options.progress.as_ref(), x.shape(), passes);
-        data
+    pub(super) fn block<'a>(&self, x: Storage<'a>, passes: usize) -> Block<'a> {
+        Block::new(x, None).reported(self.options.progress.as_ref(), passes)
     }
 
     /// Returns the data, with the holes that it was found to have.
-    pub(crate) fn write_scores<'a>(&self, data: Dataset<'a>, scores: Destination<'_>) -> Result<Dataset<'a>> {
+    pub(super) fn write_scores<'a>(&self, data: Block<'a>, scores: Destination<'_>) -> Result<Block<'a>> {
         self.apply(self.forward_map()?, self.options.missing, data, scores)
     }
 
-    /// Writes the scores of the training data, which `job` still holds.
-    pub(crate) fn with_scores(mut self, mut job: Job<'_>, scores: Destination<'_>) -> Result<Self> {
-        scores.check_shape(job.data.shape().rows, self.n_components())?;
-        self.project(&mut job, self.fitted.arithmetic, self.forward_map()?, self.options.missing, scores)?;
-        Arc::make_mut(&mut self.fitted).place = job.place();
+    /// Writes the scores of the training data, which `placed` still holds.
+    pub(crate) fn with_scores(
+        mut self,
+        mut placed: PlacedBlock<'_>,
+        scores: Destination<'_>,
+    ) -> Result<Self> {
+        scores.check_shape(placed.data.shape().rows, self.n_components())?;
+        self.project(
+            &mut placed,
+            self.findings.outcome.arithmetic,
+            self.forward_map()?,
+            self.options.missing,
+            scores,
+        )?;
+        Arc::make_mut(&mut self.findings).place = placed.place();
         Ok(self)
     }
 
@@ -75,15 +104,13 @@ impl Model {
         &self,
         map: &AffineMap,
         missing: Missing,
-        mut data: Dataset<'a>,
+        mut data: Block<'a>,
         output: Destination<'_>,
-    ) -> Result<Dataset<'a>> {
+    ) -> Result<Block<'a>> {
         let (shape, (expected, width)) = (data.shape(), map.weights.shape());
-        if shape.columns != expected {
-            return Err(Error::WrongWidth { expected, found: shape.columns });
-        }
+        check_width(expected, shape.columns)?;
         output.check_shape(shape.rows, width)?;
-        if shape.rows == 0 {
+        if shape.values() == 0 {
             return Ok(data);
         }
         if let Some(mut holes) = data.find_holes(missing)? {
@@ -92,41 +119,42 @@ impl Model {
             );
             data.holes = Some(Arc::new(holes));
         }
-        let work = Work::read(shape, data.source().kind(), self.options.precision).projecting(shape, width);
-        let mut job = Job::start(data, &self.options, work)?;
-        self.project(&mut job, work.arithmetic, map, missing, output)?;
-        Ok(job.data)
+        let cost = Cost::read(shape, data.storage().kind(), self.options.precision).projecting(shape, width);
+        let mut placed = PlacedBlock::new(data, self.options.backend, &self.hardware, cost)?;
+        self.project(&mut placed, cost.arithmetic, map, missing, output)?;
+        Ok(placed.data)
     }
 
     fn project(
         &self,
-        job: &mut Job<'_>,
+        placed: &mut PlacedBlock<'_>,
         arithmetic: Arithmetic,
         map: &AffineMap,
         missing: Missing,
         output: Destination<'_>,
     ) -> Result<()> {
-        let arithmetic = if self.has_faint_components() || !self.fits_f32 || !map.fits_f32 {
-            Arithmetic::F64
-        } else {
-            arithmetic
-        };
-        let holes = job.data.holes.clone();
-        let least_squares = match (&holes, job.data.source()) {
-            (Some(holes), Source::Host(cells)) if missing != Missing::Drop => {
+        let arithmetic = self.arithmetic_for(map, arithmetic);
+        let holes = placed.data.holes.clone();
+        let least_squares = match (&holes, placed.data.storage()) {
+            (Some(holes), Storage::Host(cells)) if missing != Missing::Drop => {
                 check_room(3 * holes.rows().count() * self.n_components())?;
                 let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
-                IncompleteRows::projecting(self).map(cells, holes, &job.data.monitor, |_, scores| {
-                    factors
-                        .iter()
-                        .enumerate()
-                        .map(move |(c, factor)| scores.get(c).map_or(0.0, |score| score * factor))
-                })?
+                IncompleteRows::projecting(&self.basis(false)).map(
+                    cells,
+                    holes,
+                    &placed.data.reporter,
+                    |_, scores| {
+                        factors
+                            .iter()
+                            .enumerate()
+                            .map(move |(c, factor)| scores.get(c).map_or(0.0, |score| score * factor))
+                    },
+                )?
             }
             _ => Vec::new(),
         };
         let mut write = |mut output: Destination<'_>| {
-            job.run(arithmetic, |engine| engine.project(map, output.reborrow()))
+            placed.run(arithmetic, |passes| passes.project(map, output.reborrow()))
         };
         match holes {
             None => write(output),
@@ -138,50 +166,61 @@ impl Model {
         }
     }
 
-    /// Whether `auto` precision should project in f64.
-    fn has_faint_components(&self) -> bool {
-        self.options.precision == Precision::Auto && self.fitted.first_faint.is_some()
+    /// The `usual` arithmetic, if that is good enough for one of the model's maps.
+    pub(super) fn arithmetic_for(&self, map: &AffineMap, usual: Arithmetic) -> Arithmetic {
+        plan::arithmetic_of_map(
+            usual,
+            self.options.precision,
+            map.fits_f32,
+            self.findings.outcome.first_faint.is_some(),
+        )
     }
 
-    /// f32 if that is good enough for what the components leave of a row of this `kind`.
-    pub(crate) fn arithmetic_for_residuals(&self, kind: Kind) -> Arithmetic {
-        let is_plain = self.fits_f32 && !self.has_faint_components() && !self.fitted.has_faint_noise;
-        if is_plain && self.options.precision != Precision::Double {
-            Arithmetic::of(kind)
-        } else {
-            Arithmetic::F64
+    pub(crate) fn basis(&self, in_original_units: bool) -> Basis<'_> {
+        Basis {
+            features: self.features(),
+            components: self.components(),
+            variances: &self.explained_variance()[..self.rank()],
+            noise_variance: self.noise_variance(),
+            score_units: self.score_units(),
+            in_original_units,
         }
     }
 
     /// What a unit of each score stands for.
-    pub(crate) fn score_units(&self) -> Vec<f64> {
+    fn score_units(&self) -> Vec<f64> {
         self.explained_variance()
             .iter()
             .map(|variance| if self.options.whiten { variance.sqrt() } else { 1.0 })
             .collect()
     }
 
-    pub(crate) fn forward_map(&self) -> Result<&AffineMap> {
-        self.maps.forward.get_or_try_init(|| {
-            let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
-            let weights = mat_from_fn(self.n_features(), self.n_components(), |j, c| {
-                self.components()[(c, j)] * factors[c]
-            })?;
-            let mut map =
-                AffineMap::linear(self.features().iter().map(Feature::standardizer).collect(), weights);
-            map.has_small_means = self.features().iter().all(Feature::has_small_mean);
-            Ok(Box::new(map))
-        })
+    pub(super) fn forward_map(&self) -> Result<&AffineMap> {
+        self.maps.forward.get_or_try_init(|| self.map_of_columns(0..self.n_features()).map(Box::new))
     }
 
-    pub(crate) fn inverse_map(&self) -> Result<&AffineMap> {
+    fn map_of_columns(&self, columns: std::ops::Range<usize>) -> Result<AffineMap> {
+        let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
+        let weights = mat_from_fn(columns.len(), self.n_components(), |j, c| {
+            self.components()[(c, columns.start + j)] * factors[c]
+        })?;
+        let features = &self.features()[columns];
+        let mut map = AffineMap::linear(features.iter().map(Feature::standardizer).collect(), weights);
+        map.has_small_means = features.iter().all(Feature::has_small_mean);
+        map.fits_f32 &= fit_f32(features);
+        Ok(map)
+    }
+
+    pub(super) fn inverse_map(&self) -> Result<&AffineMap> {
         self.maps.inverse.get_or_try_init(|| {
             let (units, scale) = (self.score_units(), self.scale());
             let weights = mat_from_fn(self.n_components(), self.n_features(), |c, j| {
                 self.components()[(c, j)] * units[c] * scale[j]
             })?;
             let standardizers = vec![Standardizer::IDENTITY; self.n_components()];
-            Ok(Box::new(AffineMap::new(standardizers, weights, self.mean())))
+            let mut map = AffineMap::new(standardizers, weights, self.mean());
+            map.fits_f32 &= fit_f32(self.features());
+            Ok(Box::new(map))
         })
     }
 }

@@ -1,7 +1,6 @@
 //! How the matrix-free route searches, and when a square matrix would be cheaper.
 
-use super::{MAX_ORDER, values};
-use crate::data::Shape;
+use crate::{data::Shape, error::MAX_ORDER};
 
 /// The budget where there is no square matrix to fall back on.
 const MOST_VECTORS: usize = 1 << 15;
@@ -19,9 +18,9 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub(super) fn dense(shape: Shape, count: usize) -> Self {
+    /// In place of a square matrix of this `order`.
+    pub(super) fn dense(order: usize, count: usize) -> Self {
         // A vector costs as much as six rows of the square matrix.
-        let order = shape.rows.min(shape.columns);
         let budget = if order > MAX_ORDER { MOST_VECTORS } else { order / 6 };
         Self { block: 32, steps_a_check: 1, budget, is_promising: 2 * dense_vectors(count) < budget }
     }
@@ -58,8 +57,8 @@ impl SparseSquare {
     pub fn new(shape: Shape, stored: usize, order: usize) -> Self {
         let (stored, order) = (stored as f64, order as f64);
         Self {
-            by_stored_values: stored * (35.0 + 1.4 * order * stored / values(shape)) + order * order,
-            by_panels: values(shape) * (0.15 + 0.0045 * order) + 2.0 * stored,
+            by_stored_values: stored * (35.0 + 1.4 * order * stored / shape.values() as f64) + order * order,
+            by_panels: shape.values() as f64 * (0.15 + 0.0045 * order) + 2.0 * stored,
         }
     }
 }

@@ -13,9 +13,9 @@ use super::{
 };
 use crate::{
     Error, Float, Model, Result,
-    data::{Cells, as_faer},
+    data::{Cells, Storage, as_faer},
     error::check_len,
-    memory::check_room,
+    runtime::check_room,
 };
 
 /// Outlines around a point: a circle, a square, a triangle and a diamond.
@@ -58,7 +58,7 @@ impl<'a> Scatter<'a> {
             labels: Vec::new(),
             features: Vec::new(),
         };
-        scores.first_non_finite().map_or(Ok(scatter), Err)
+        Storage::Host(scores).first_non_finite().map_or(Ok(scatter), Err)
     }
 
     /// Uses these two components, counted from 0.

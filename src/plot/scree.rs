@@ -1,7 +1,7 @@
 //! The share of the variance along each component.
 
 use super::{PALETTE, canvas::Canvas};
-use crate::{Model, standardizer::reciprocal};
+use crate::{Model, stats::reciprocal};
 
 /// Discarded components are drawn until there are this many bars.
 const BARS_WITH_DISCARDED: usize = 50;

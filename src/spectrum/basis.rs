@@ -1,55 +1,15 @@
-//! Products and orthonormal bases of tall f64 matrices.
+//! Orthonormal bases of tall f64 matrices.
 
 use faer::{
-    Accum, Mat, MatMut, MatRef, Par,
-    linalg::matmul::matmul,
+    Mat, MatMut, MatRef,
     reborrow::{Reborrow, ReborrowMut},
 };
 use fastrand::Rng;
 
 use crate::{
     Result,
-    memory::{faer_scratch, mat_from_fn, zero_mat},
-    parallel::try_for_each,
+    runtime::{add_product, product},
 };
-
-/// `a·b`.
-pub(crate) fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
-    let mut product = zero_mat(a.nrows(), b.ncols())?;
-    add_product(product.as_mut(), 1.0, a, b)?;
-    Ok(product)
-}
-
-/// `a·b` for a symmetric `a` and a narrow `b`. As `(bᵀ·a)ᵀ`, it reads `a` once and never repacks it.
-pub(super) fn symmetric_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
-    let transpose =
-        |matrix: MatRef<'_, f64>| mat_from_fn(matrix.ncols(), matrix.nrows(), |i, j| matrix[(j, i)]);
-    let (mut transposed, b) = (zero_mat(b.ncols(), a.ncols())?, transpose(b)?);
-    add_product(transposed.transpose_mut(), 1.0, a.transpose(), b.transpose())?;
-    transpose(transposed.as_ref())
-}
-
-/// `sum += factor·a·b`, in bands of rows that depend on the shapes alone.
-fn add_product(
-    mut sum: MatMut<'_, f64>,
-    factor: f64,
-    mut a: MatRef<'_, f64>,
-    b: MatRef<'_, f64>,
-) -> Result<()> {
-    const WORK_A_BAND: usize = 1 << 20;
-    let rows_a_band = (WORK_A_BAND / (b.nrows() * b.ncols()).max(1)).max(1).next_multiple_of(48);
-    let mut bands = Vec::new();
-    while a.nrows() > 0 {
-        let rows = rows_a_band.min(a.nrows());
-        let (band_of_sum, band_of_a);
-        (band_of_sum, sum) = sum.split_at_row_mut(rows);
-        (band_of_a, a) = a.split_at_row(rows);
-        bands.push((band_of_sum, band_of_a));
-    }
-    try_for_each(&mut bands, |(sum, a)| {
-        faer_scratch::reserve().map(|()| matmul(sum.rb_mut(), Accum::Add, *a, b, factor, Par::Seq))
-    })
-}
 
 /// By Gram–Schmidt in order. A column that brings no new direction becomes a random one.
 pub(crate) fn orthonormal_columns(mut matrix: Mat<f64>) -> Result<Mat<f64>> {

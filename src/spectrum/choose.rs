@@ -5,21 +5,38 @@ use std::f64::consts::{LN_2, PI};
 use statrs::function::gamma::ln_gamma;
 
 use super::{Goal, parallel_analysis};
-use crate::{Keep, Result, Scaling, data::Arithmetic, dataset::Sample, features::Feature, progress::Monitor};
+use crate::{
+    Keep, Result, Scaling,
+    data::{Arithmetic, Sample},
+    runtime::Reporter,
+    stats::Feature,
+};
+
+/// Which column of the accuracy contract the variances keep to.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Accuracy {
+    Single,
+    Double,
+}
+
+impl Accuracy {
+    pub fn of(arithmetic: Arithmetic) -> Self {
+        if arithmetic == Arithmetic::F32 { Self::Single } else { Self::Double }
+    }
+}
 
 /// A [`Keep`], with what it needs to know of the data.
 #[derive(Clone, Copy)]
-pub(crate) struct Chooser<'a> {
+pub(crate) struct KeepRule<'a> {
     pub keep: Keep,
     pub features: &'a [Feature],
     pub sample: Sample,
     pub scaling: Scaling,
-    /// Which column of the accuracy contract the variances keep to.
-    pub accuracy: Arithmetic,
-    pub monitor: &'a Monitor,
+    pub accuracy: Accuracy,
+    pub reporter: &'a Reporter,
 }
 
-impl Chooser<'_> {
+impl KeepRule<'_> {
     /// min(n, d): how many components there are.
     pub fn size(&self) -> usize {
         self.sample.size(self.features.len())
@@ -37,7 +54,7 @@ impl Chooser<'_> {
     /// What the kept variances must add up to more than. Rounding must not lift a sum that equals
     /// the `fraction` above it.
     pub fn variance_to_pass(&self, fraction: f64) -> f64 {
-        let rounding: f64 = if self.accuracy == Arithmetic::F32 { 1e-6 } else { 1e-12 };
+        let rounding: f64 = if self.accuracy == Accuracy::Single { 1e-6 } else { 1e-12 };
         (fraction + rounding.min((1.0 - fraction) / 2.0)) * self.total_variance()
     }
 

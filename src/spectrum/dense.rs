@@ -8,12 +8,11 @@ use faer::{
 };
 use nalgebra::{DMatrix, SymmetricEigen};
 
-use super::{Eigenpairs, basis::product, rounding};
+use super::{Eigenpairs, rounding};
 use crate::{
     Error, Result,
     data::as_faer,
-    memory::{check_room, faer_scratch, mat_from_fn, zero_mat},
-    parallel::own_pool,
+    runtime::{check_room, faer_scratch, mat_from_fn, own_pool, product, zero_mat},
 };
 
 const LARGEST_FOR_NALGEBRA: usize = 48;

@@ -5,15 +5,11 @@
 use faer::{Mat, MatRef};
 use fastrand::Rng;
 
-use super::{
-    Eigenpairs, Goal,
-    basis::{orthonormalize, product},
-    dense::ritz_pairs,
-};
+use super::{Eigenpairs, Goal, basis::orthonormalize, dense::ritz_pairs};
 use crate::{
     Result,
     backend::Multiply,
-    memory::{mat_from_fn, reserve, zero_mat},
+    runtime::{mat_from_fn, product, reserve, zero_mat},
 };
 
 /// Eigenvalues closer than this, relative to their size, may be copies of one.

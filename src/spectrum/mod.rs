@@ -7,11 +7,11 @@ mod dense;
 mod krylov;
 mod parallel_analysis;
 mod rounding;
+#[cfg(feature = "test-hooks")]
 pub mod stopwatch;
 
-use basis::symmetric_product;
-pub(crate) use basis::{orthonormal_columns, product};
-pub(crate) use choose::Chooser;
+pub(crate) use basis::orthonormal_columns;
+pub(crate) use choose::{Accuracy, KeepRule};
 use faer::{Mat, MatMut, MatRef};
 use krylov::{Krylov, Tolerance};
 
@@ -19,10 +19,9 @@ use crate::{
     Error, GpuError, Keep, Result,
     backend::{Multiply, gpu::Gpu},
     data::Arithmetic,
-    memory::{mat_from_fn, zero_mat},
-    parallel::for_each,
     plan::{MOST_MATRIX_FREE, Search},
-    standardizer::power_of_two,
+    runtime::{fill_symmetric, mat_from_fn, symmetric_product, zero_mat},
+    stats::power_of_two,
 };
 
 /// Below this order, the dense solver is as quick as any.
@@ -32,16 +31,47 @@ const SMALLEST_TO_WATCH: usize = 512;
 /// An eigenvalue under this share of the largest needs the dense solver to be told from zero.
 const FAINTEST_FOR_KRYLOV: f64 = 1e-10;
 
-/// A positive semi-definite matrix, known so far by its diagonal, and what is wanted of it.
-pub(crate) struct Problem<'a> {
+/// A positive semi-definite matrix.
+pub(crate) struct Symmetric<'a> {
     pub diagonal: Vec<f64>,
-    pub chooser: Chooser<'a>,
-    pub whole_spectrum: bool,
     /// What rounding adds to every entry alike, as a variance to count in each q.
     pub shared_q: f64,
+    /// Whether its eigenvalues differ so much in size that only the dense solver keeps them all.
+    pub is_graded: bool,
+    form: Form<'a>,
+}
+
+enum Form<'a> {
+    Entries(Box<Fill<'a>>),
+    Products(Box<Multiply<'a>>, Search),
+}
+
+/// Writes the entries at some indices, times a factor.
+type Fill<'a> = dyn FnOnce(MatMut<'_, f64>, &[usize], f64) + 'a;
+
+impl<'a> Symmetric<'a> {
+    /// The matrix whose lower triangle `entry` gives.
+    pub fn of_entries(diagonal: Vec<f64>, entry: impl Fn(usize, usize) -> f64 + Sync + 'a) -> Self {
+        let fill = move |matrix: MatMut<'_, f64>, indices: &[usize], factor: f64| {
+            fill_symmetric(matrix, indices, |i, j| entry(i, j) * factor)
+        };
+        Self { diagonal, shared_q: 0.0, is_graded: false, form: Form::Entries(Box::new(fill)) }
+    }
+
+    /// One that is never formed. The solver gives up when the budget of the `search` is spent.
+    pub fn of_products(diagonal: Vec<f64>, search: Search, multiply: Box<Multiply<'a>>) -> Self {
+        Self { diagonal, shared_q: 0.0, is_graded: false, form: Form::Products(multiply, search) }
+    }
+}
+
+/// What is wanted of a matrix, and what may be used to find it.
+#[derive(Clone, Copy)]
+pub(crate) struct Solver<'a> {
+    pub rule: KeepRule<'a>,
+    pub whole_spectrum: bool,
     /// The arithmetic that formed the matrix.
     pub arithmetic: Arithmetic,
-    pub accuracy: Arithmetic,
+    /// Where the top-k solver may multiply by a large square matrix.
     pub gpu: Option<&'a Gpu>,
 }
 
@@ -58,8 +88,15 @@ pub(crate) struct Spectrum {
     pub has_faint_noise: bool,
 }
 
+impl Spectrum {
+    /// Whether f32 products cannot resolve a kept component, or the rest in all.
+    pub fn is_faint(&self) -> bool {
+        self.first_faint.is_some() || self.has_faint_noise
+    }
+}
+
 /// What a solver returns, by falling value.
-struct Eigenpairs {
+pub(crate) struct Eigenpairs {
     values: Vec<f64>,
     vectors: Mat<f64>,
     /// ‖Av − λv‖ from an iterative solver, and 0 from a dense one.
@@ -68,63 +105,13 @@ struct Eigenpairs {
 
 /// The solvers see only the indices that have variance, by falling variance, since they lose small
 /// eigenvalues in any other order. They see the matrix scaled to about 1, so nothing overflows.
-struct Posed<'a> {
-    problem: &'a Problem<'a>,
+pub(crate) struct Eigenproblem<'a> {
+    solver: Solver<'a>,
     order: Vec<usize>,
+    without_variance: Vec<usize>,
     unit: f64,
     diagonal: Vec<f64>,
-}
-
-impl Problem<'_> {
-    /// Solves the matrix whose lower triangle `entry` gives.
-    pub fn solve(&self, entry: impl Fn(usize, usize) -> f64 + Sync) -> Result<Spectrum> {
-        let _timer = stopwatch::Timer::start();
-        let posed = self.pose();
-        let (mut matrix, factor) = (zero_mat(posed.order.len(), posed.order.len())?, posed.unit.recip());
-        fill_symmetric(matrix.as_mut(), &posed.order, |i, j| entry(i, j) * factor);
-        let pairs = match posed.top_of_matrix(matrix.as_ref())? {
-            Some(pairs) => pairs,
-            None if posed.order.len() < SMALLEST_TO_WATCH => dense::eigenpairs(matrix)?,
-            None => self.chooser.monitor.watch(|| dense::eigenpairs(matrix))?,
-        };
-        posed.conclude(pairs)
-    }
-
-    /// Solves a matrix known only by `multiply`, or gives up when the search's budget is spent.
-    pub fn solve_by_products(&self, search: Search, multiply: &Multiply<'_>) -> Result<Spectrum> {
-        let posed = self.pose();
-        let multiply = |vectors: MatRef<'_, f64>| {
-            let images = multiply(posed.in_original_order(vectors, vectors.ncols())?.as_ref())?;
-            mat_from_fn(posed.order.len(), images.ncols(), |i, j| images[(posed.order[i], j)] / posed.unit)
-        };
-        let tolerance = match (self.arithmetic, self.accuracy) {
-            (Arithmetic::F32, _) => Tolerance::SINGLE,
-            (_, Arithmetic::F32) => {
-                Tolerance { attainable: Tolerance::DOUBLE.attainable, ..Tolerance::SINGLE }
-            }
-            _ => Tolerance::DOUBLE,
-        };
-        let krylov = Krylov {
-            order: posed.order.len(),
-            multiply: &multiply,
-            goal: posed.goal(),
-            tolerance,
-            block: search.block,
-            steps_a_check: search.steps_a_check,
-            budget: search.budget,
-            most: MOST_MATRIX_FREE,
-        };
-        posed.conclude(krylov.solve()?.ok_or(Error::NoConvergence)?)
-    }
-
-    fn pose(&self) -> Posed<'_> {
-        let mut order: Vec<usize> = (0..self.diagonal.len()).filter(|&i| self.diagonal[i] > 0.0).collect();
-        // Sorting by the leading bits leaves standardized columns, tied but for rounding, in place.
-        order.sort_by_key(|&i| std::cmp::Reverse((self.diagonal[i] * 1.3).to_bits() >> 50));
-        let unit = order.first().map_or(1.0, |&i| power_of_two(self.diagonal[i]));
-        let diagonal = order.iter().map(|&i| self.diagonal[i] / unit).collect();
-        Posed { problem: self, order, unit, diagonal }
-    }
+    shared_q: f64,
 }
 
 /// Which leading eigenvalues are wanted.
@@ -152,13 +139,67 @@ impl Goal {
     }
 }
 
-impl Posed<'_> {
-    fn goal(&self) -> Goal {
-        match self.problem.chooser.keep {
-            Keep::Count(count) => Goal::Count(count),
-            Keep::Variance(fraction) => {
-                Goal::Sum(self.problem.chooser.variance_to_pass(fraction) / self.unit)
+impl<'a> Eigenproblem<'a> {
+    pub fn new(matrix: &Symmetric<'_>, mut solver: Solver<'a>) -> Self {
+        let of = |i: usize| matrix.diagonal[i];
+        let (mut order, without_variance): (Vec<_>, _) =
+            (0..matrix.diagonal.len()).partition(|&i| of(i) > 0.0);
+        // Sorting by the leading bits leaves standardized columns, tied but for rounding, in place.
+        order.sort_by_key(|&i| std::cmp::Reverse((of(i) * 1.3).to_bits() >> 50));
+        let unit = order.first().map_or(1.0, |&i| power_of_two(of(i)));
+        let diagonal = order.iter().map(|&i| of(i) / unit).collect();
+        solver.whole_spectrum |= matrix.is_graded;
+        Self { solver, order, without_variance, unit, diagonal, shared_q: matrix.shared_q / unit }
+    }
+
+    /// All the eigenpairs, or only the wanted ones if that is quicker.
+    pub fn decompose(&self, matrix: Symmetric<'_>) -> Result<Eigenpairs> {
+        let fill = match matrix.form {
+            Form::Entries(fill) => fill,
+            Form::Products(multiply, search) => return self.by_products(&multiply, search),
+        };
+        #[cfg(feature = "test-hooks")]
+        let _timer = stopwatch::Timer::start();
+        let mut matrix = zero_mat(self.order.len(), self.order.len())?;
+        fill(matrix.as_mut(), &self.order, self.unit.recip());
+        match self.top_of_matrix(matrix.as_ref())? {
+            Some(pairs) => Ok(pairs),
+            None if self.order.len() < SMALLEST_TO_WATCH => dense::eigenpairs(matrix),
+            None => self.solver.rule.reporter.watch(|| dense::eigenpairs(matrix)),
+        }
+    }
+
+    fn by_products(&self, multiply: &Multiply<'_>, search: Search) -> Result<Eigenpairs> {
+        let multiply = |vectors: MatRef<'_, f64>| {
+            let images = multiply(self.in_original_order(vectors, vectors.ncols())?.as_ref())?;
+            mat_from_fn(self.order.len(), images.ncols(), |i, j| images[(self.order[i], j)] / self.unit)
+        };
+        let tolerance = match (self.solver.arithmetic, self.solver.rule.accuracy) {
+            (Arithmetic::F32, _) => Tolerance::SINGLE,
+            (_, Accuracy::Single) => {
+                Tolerance { attainable: Tolerance::DOUBLE.attainable, ..Tolerance::SINGLE }
             }
+            _ => Tolerance::DOUBLE,
+        };
+        let Search { block, steps_a_check, budget, .. } = search;
+        let (order, goal) = (self.order.len(), self.goal());
+        let krylov = Krylov {
+            order,
+            multiply: &multiply,
+            goal,
+            tolerance,
+            block,
+            steps_a_check,
+            budget,
+            most: MOST_MATRIX_FREE,
+        };
+        krylov.solve()?.ok_or(Error::NoConvergence)
+    }
+
+    fn goal(&self) -> Goal {
+        match self.solver.rule.keep {
+            Keep::Count(count) => Goal::Count(count),
+            Keep::Variance(fraction) => Goal::Sum(self.solver.rule.variance_to_pass(fraction) / self.unit),
             _ => Goal::Count(self.order.len()),
         }
     }
@@ -166,12 +207,15 @@ impl Posed<'_> {
     /// The wanted eigenpairs alone, if that is quicker than finding them all.
     fn top_of_matrix(&self, matrix: MatRef<'_, f64>) -> Result<Option<Eigenpairs>> {
         let order = self.order.len();
-        if self.problem.whole_spectrum || order < SMALLEST_FOR_KRYLOV {
+        if self.solver.whole_spectrum || order < SMALLEST_FOR_KRYLOV {
             return Ok(None);
         }
-        let Problem { accuracy, gpu, .. } = *self.problem;
-        if let Some(multiply) = gpu.and_then(|gpu| gpu.multiplier(matrix, accuracy)) {
-            let tolerance = if accuracy == Arithmetic::F32 { Tolerance::SINGLE } else { Tolerance::DOUBLE };
+        let Solver { rule: KeepRule { accuracy, .. }, gpu, .. } = self.solver;
+        let (arithmetic, tolerance) = match accuracy {
+            Accuracy::Single => (Arithmetic::F32, Tolerance::SINGLE),
+            Accuracy::Double => (Arithmetic::F64, Tolerance::DOUBLE),
+        };
+        if let Some(multiply) = gpu.and_then(|gpu| gpu.multiplier(matrix, arithmetic)) {
             match self.search(&multiply, tolerance) {
                 // The host's f64 products can resolve eigenvalues that are too small for these.
                 Ok(Some(pairs)) if !tolerance.resolves(&pairs) => {}
@@ -180,8 +224,8 @@ impl Posed<'_> {
             }
         }
         let tolerance = match accuracy {
-            Arithmetic::F32 => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
-            Arithmetic::F64 => Tolerance::DOUBLE,
+            Accuracy::Single => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
+            Accuracy::Double => Tolerance::DOUBLE,
         };
         self.search(&|vectors| symmetric_product(matrix, vectors), tolerance)
     }
@@ -190,7 +234,7 @@ impl Posed<'_> {
         let order = self.order.len();
         let krylov = Krylov {
             order,
-            multiply: &|vectors| self.problem.chooser.monitor.check().and_then(|()| multiply(vectors)),
+            multiply: &|vectors| self.solver.rule.reporter.check().and_then(|()| multiply(vectors)),
             goal: self.goal(),
             tolerance,
             block: 8,
@@ -203,29 +247,28 @@ impl Posed<'_> {
             .filter(|pairs| pairs.values.iter().all(|&value| value > FAINTEST_FOR_KRYLOV * pairs.values[0])))
     }
 
-    fn conclude(&self, pairs: Eigenpairs) -> Result<Spectrum> {
-        let Problem { chooser, arithmetic, .. } = *self.problem;
-        let pairs = rounding::with_noise_as_zero(
-            pairs,
-            &self.diagonal,
-            self.problem.shared_q / self.unit,
-            chooser.largest_rank(),
-            arithmetic,
-        )?;
+    /// By falling variance, with what rounding alone could explain last, and as 0.
+    pub fn sort(&self, pairs: Eigenpairs) -> Result<Eigenpairs> {
+        let Solver { rule, arithmetic, .. } = self.solver;
+        rounding::with_noise_as_zero(pairs, &self.diagonal, self.shared_q, rule.largest_rank(), arithmetic)
+    }
+
+    /// As many of the sorted `pairs` as the rule says.
+    pub fn keep(&self, pairs: Eigenpairs) -> Result<Spectrum> {
+        let rule = self.solver.rule;
         let mut values: Vec<f64> = pairs.values.iter().map(|value| value * self.unit).collect();
         if values.len() == self.order.len() {
-            values.resize(chooser.size(), 0.0);
+            values.resize(rule.size(), 0.0);
         }
-        let kept = chooser.count(&values)?;
+        let kept = rule.count(&values)?;
         // These rules are swayed by the small variances too.
-        let needed = if matches!(chooser.keep, Keep::Mle | Keep::Denoise) { values.len() } else { kept };
-        let first_faint = rounding::first_faint(&pairs, &self.diagonal, needed.min(chooser.largest_rank()));
-        let has_faint_noise = kept < chooser.largest_rank().min(self.order.len())
+        let needed = if matches!(rule.keep, Keep::Mle | Keep::Denoise) { values.len() } else { kept };
+        let first_faint = rounding::first_faint(&pairs, &self.diagonal, needed.min(rule.largest_rank()));
+        let has_faint_noise = kept < rule.largest_rank().min(self.order.len())
             && rounding::is_rest_faint(&pairs, &self.diagonal, kept);
         let rank = values.iter().take(kept).take_while(|&&value| value > 0.0).count();
         let mut vectors = self.in_original_order(pairs.vectors.as_ref(), kept)?;
-        let without_variance = (0..self.problem.diagonal.len()).filter(|&i| self.problem.diagonal[i] <= 0.0);
-        for (column, axis) in (pairs.values.len()..kept).zip(without_variance) {
+        for (column, &axis) in (pairs.values.len()..kept).zip(&self.without_variance) {
             vectors[(axis, column)] = 1.0;
         }
         Ok(Spectrum { values, vectors, rank, first_faint, has_faint_noise })
@@ -233,7 +276,7 @@ impl Posed<'_> {
 
     /// The first `count` of `vectors`, with zeros for the indices and columns that they lack.
     fn in_original_order(&self, vectors: MatRef<'_, f64>, count: usize) -> Result<Mat<f64>> {
-        let mut original = zero_mat(self.problem.diagonal.len(), count)?;
+        let mut original = zero_mat(self.order.len() + self.without_variance.len(), count)?;
         for (mut to, from) in original.col_iter_mut().zip(vectors.col_iter()) {
             for (&index, &value) in self.order.iter().zip(from.iter()) {
                 to[index] = value;
@@ -241,25 +284,6 @@ impl Posed<'_> {
         }
         Ok(original)
     }
-}
-
-/// Fills a symmetric matrix from `entry(i, j)`, which is asked only for i ≥ j of `indices`.
-pub(crate) fn fill_symmetric(
-    matrix: MatMut<'_, f64>,
-    indices: &[usize],
-    entry: impl Fn(usize, usize) -> f64 + Sync,
-) {
-    // Going across a band of columns reads the mirrored half in runs.
-    const BAND: usize = 8;
-    let mut bands: Vec<_> = matrix.col_iter_mut().zip(indices).collect();
-    let mut bands: Vec<_> = bands.chunks_mut(BAND).collect();
-    for_each(&mut bands, indices.len() >= SMALLEST_FOR_KRYLOV, |band| {
-        for (row, &i) in indices.iter().enumerate() {
-            for &mut (ref mut column, &j) in band.iter_mut() {
-                column[row] = entry(i.max(j), i.min(j));
-            }
-        }
-    });
 }
 
 /// Makes the largest entry of each column positive. Entries within a relative 1e-3 of the largest

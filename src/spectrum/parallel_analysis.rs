@@ -8,30 +8,27 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::{Chooser, dense};
+use super::{KeepRule, dense};
 use crate::{
     Result, Scaling,
-    backend::{Engine, cpu::Cpu},
-    data::{Arithmetic, Cells, Table},
-    memory::zero_mat,
-    parallel,
-    standardizer::Standardizer,
+    backend::gram_of,
+    runtime::{map_in_parallel, zero_mat},
 };
 
 /// The 95th percentile of each variance.
-pub(super) fn thresholds(chooser: &Chooser<'_>, seed: u64) -> Result<Vec<f64>> {
-    let variances = chooser.column_variances();
+pub(super) fn thresholds(rule: &KeepRule<'_>, seed: u64) -> Result<Vec<f64>> {
+    let variances = rule.column_variances();
     // Centring uses up one row. Fractional weights make no more components than there are rows.
-    let freedom = chooser.sample.weight - f64::from(chooser.scaling != Scaling::None);
-    let order = variances.len().min(freedom.ceil() as usize).min(chooser.size());
+    let freedom = rule.sample.weight - f64::from(rule.scaling != Scaling::None);
+    let order = variances.len().min(freedom.ceil() as usize).min(rule.size());
     // Large spectra vary little, and cost much.
     let draws = if order * variances.len() <= 1 << 16 { 100 } else { 20 };
     let mut seeds = Rng::with_seed(seed);
     let rngs: Vec<Rng> = (0..draws).map(|_| seeds.fork()).collect();
     let draw =
-        |mut rng: Rng| chooser.monitor.check().and_then(|()| spectrum(&variances, order, freedom, &mut rng));
+        |mut rng: Rng| rule.reporter.check().and_then(|()| spectrum(&variances, order, freedom, &mut rng));
     let at_once = ((1 << 26) / (order * variances.len())).max(1);
-    let spectra = parallel::map::<_, _, Result<Vec<_>>>(rngs, draws / at_once, draw)?;
+    let spectra = map_in_parallel::<_, _, Result<Vec<_>>>(rngs, draws / at_once, draw)?;
     let percentile = |index: usize| {
         let mut values: Vec<f64> = spectra.iter().map(|spectrum| spectrum[index]).collect();
         *values.select_nth_unstable_by(draws * 19 / 20 - 1, f64::total_cmp).1
@@ -51,8 +48,7 @@ fn spectrum(variances: &[f64], order: usize, freedom: f64, rng: &mut Rng) -> Res
         let to_variance = (variance / largest / column.iter().map(|value| value * value).sum::<f64>()).sqrt();
         column.iter_mut().for_each(|value| *value *= to_variance);
     }
-    let cpu = Cpu::plain(Table::new(Cells::F64(factor.as_ref()), None), Arithmetic::F64);
-    let values = dense::eigenvalues(cpu.gram(&vec![Standardizer::IDENTITY; variances.len()])?.as_ref())?;
+    let values = dense::eigenvalues(gram_of(factor.as_ref())?.as_ref())?;
     Ok(values.into_iter().map(|value| value * largest).collect())
 }
 

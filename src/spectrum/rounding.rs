@@ -7,7 +7,7 @@
 use faer::ColRef;
 
 use super::Eigenpairs;
-use crate::{Result, data::Arithmetic, memory::mat_from_fn};
+use crate::{Result, data::Arithmetic, runtime::mat_from_fn};
 
 /// The accuracy that the contract promises for each kept eigenvalue, relative to itself.
 const PROMISED: f64 = 1e-3;

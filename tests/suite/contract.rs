@@ -2,9 +2,9 @@
 
 use approx::assert_abs_diff_eq;
 use nalgebra::DMatrix;
-use wgpca::{Element, Input, Keep, Model, Pca, Scaling, Score, View, reference::Reference};
+use wgpca::{Element, Input, Keep, Model, Pca, Scaling, Score, View};
 
-use crate::Machine;
+use crate::{Machine, reference::Reference};
 
 pub trait Value: Element<Score: Into<f64>> + Into<f64> {}
 impl<E: Element<Score: Into<f64>> + Into<f64>> Value for E {}

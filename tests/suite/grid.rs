@@ -1,12 +1,13 @@
 //! Every size around a tile's or a chunk's edge, in every layout and type, against the reference.
 
 use nalgebra::DMatrix;
-use wgpca::{Keep, Layout, Route, Scaling, View, ViewMut, f16, reference::Reference};
+use wgpca::{Keep, Layout, Route, Scaling, View, ViewMut, f16};
 
 use crate::{
     Machine,
     contract::{Contract, Value, assert_close, check, double, flat},
     generate::{correlated, noise, single},
+    reference::Reference,
 };
 
 tests![

@@ -15,6 +15,7 @@ mod bad_input;
 mod cases;
 #[cfg(feature = "gpu")]
 mod choice;
+mod columns;
 mod contract;
 #[path = "../../examples/common/mod.rs"]
 mod datasets;
@@ -29,6 +30,7 @@ mod hard_data;
 mod missing_values;
 mod progress;
 mod properties;
+mod reference;
 #[cfg(feature = "gpu")]
 mod resident;
 mod solvers;
@@ -38,6 +40,7 @@ mod textbook;
 #[cfg(feature = "gpu")]
 mod traffic;
 mod weights;
+mod wide_streams;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use wgpca::{Backend, Keep, Pca, Scaling};
@@ -119,6 +122,8 @@ fn main() {
         missing_values::TESTS,
         progress::TESTS,
         streams::TESTS,
+        wide_streams::TESTS,
+        columns::TESTS,
         weights::TESTS,
         bad_input::TESTS,
         cases::TESTS,

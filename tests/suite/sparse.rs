@@ -11,6 +11,7 @@ use crate::{
 };
 
 tests![
+    blocks_of_columns,
     mixed_units_keep_their_small_components,
     every_route,
     every_route_f64,
@@ -212,4 +213,12 @@ fn mixed_units_keep_their_small_components(machine: &Machine) {
             Err(error) => assert_eq!((error, rows), (Error::MixedUnits, 17_000)),
         }
     }
+}
+
+fn blocks_of_columns(machine: &Machine) {
+    let block = Sparse::csc(3, 2, &[0, 1, 3], &[0, 1, 2], &[1.0_f32, 5.0, 2.0]).unwrap();
+    let model = machine.pca(2).fit_columns(3, 4, |pass| pass.push(&block).and(pass.push(&block))).unwrap();
+    let x = nalgebra::dmatrix![1.0, 0.0, 1.0, 0.0; 0.0, 5.0, 0.0, 5.0; 0.0, 2.0, 0.0, 2.0];
+    let scores = model.partial_scores(0, &block).unwrap() + model.partial_scores(2, &block).unwrap();
+    assert_close(flat(&scores), flat(&machine.pca(2).fit_transform(&x).unwrap().1), 1e-6);
 }

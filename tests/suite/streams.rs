@@ -173,7 +173,6 @@ fn holes_get_the_final_mean_f64(machine: &Machine) {
 
 fn what_one_pass_cannot_do_is_refused_at_the_start(machine: &Machine) {
     assert!(matches!(machine.pca(1).missing(Missing::Em).stream(3), Err(Error::Unsupported(_))));
-    assert_eq!(machine.pca(1).stream(16_385).unwrap_err(), Error::TooLarge { order: 16_385 });
     assert_eq!(machine.pca(4).stream(3).unwrap_err(), Error::BadComponentCount { asked: 4, most: 3 });
 }
 

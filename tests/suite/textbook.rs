@@ -1,12 +1,13 @@
 //! Published results.
 
 use nalgebra::{DMatrix, dmatrix};
-use wgpca::{Keep, Precision, Scaling, reference::Reference};
+use wgpca::{Keep, Precision, Scaling};
 
 use crate::{
     Machine,
     contract::{assert_close, check},
     datasets::{Labelled, WINE_TEST_ROWS, correctly_classified},
+    reference::Reference,
 };
 
 tests![ten_points_f64, wine, wine_f64, breast_cancer, unscaled_breast_cancer_has_full_rank];

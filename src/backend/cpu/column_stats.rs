@@ -10,8 +10,8 @@ use super::{
 use crate::{
     backend::RUN,
     data::{Real, Shape, heaviest, steps, total_weight},
-    moments::{Column, ColumnStats, Mean, Summary},
-    parallel::tree_reduce,
+    runtime::tree_reduce,
+    stats::{Column, ColumnStats, Mean, Summary},
 };
 
 /// The values in a panel, and in a thread's task.
@@ -28,7 +28,7 @@ pub fn column_stats<T: Real>(cpu: &Cpu<'_>) -> ColumnStats {
         let of_rows = |rows| {
             let (mut panel, mut stats) = (Panel::<T>::default(), ColumnStats::empty(columns.len()));
             for rows in steps(rows, depth) {
-                if cpu.monitor.advance(rows.len() * columns.len()).is_err() {
+                if cpu.reporter.advance(rows.len() * columns.len()).is_err() {
                     break;
                 }
                 let weights = cpu.weights_of(&rows);

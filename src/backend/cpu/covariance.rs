@@ -19,11 +19,8 @@ use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
     data::{Real, Shape, Table, steps},
-    memory::{check_room, zero_mat},
-    moments::{Moments, Summary},
-    parallel::{for_each, thread_count, try_tree_reduce},
-    progress::Monitor,
-    standardizer::Standardizer,
+    runtime::{Reporter, check_room, for_each, thread_count, try_tree_reduce, zero_mat},
+    stats::{Moments, Standardizer, Summary},
 };
 
 /// The lanes that are packed together.
@@ -37,7 +34,7 @@ const LONGEST_SEGMENT: usize = 256;
 
 /// Each panel is centred on its own mean, and merged into the moments so far.
 pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
-    let blocking = Blocking::new::<T>(cpu.x, cpu.monitor);
+    let blocking = Blocking::new::<T>(cpu.x, cpu.reporter);
     let of_segment = |rows| {
         let (groups, comoments) = blocking.triangle::<T>(rows, &|group, rows| {
             let (summary, factors) = group
@@ -55,7 +52,7 @@ pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
 
 pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
     let (x, prepared) = (cpu.x.transposed(), Prepared::<T>::new(standardizers)?);
-    let blocking = Blocking::new::<T>(x, cpu.monitor);
+    let blocking = Blocking::new::<T>(x, cpu.reporter);
     let pack = |group: &mut Group<T>, features: Range<usize>| {
         group.packer.pack(
             &x.part(features.clone(), group.lanes.clone()),
@@ -69,19 +66,19 @@ pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Result<Ma
 
 struct Blocking<'a> {
     x: Table<'a>,
-    monitor: &'a Monitor,
+    reporter: &'a Reporter,
     depth: usize,
     lanes: usize,
     panel_depth: usize,
 }
 
 impl<'a> Blocking<'a> {
-    fn new<T>(x: Table<'a>, monitor: &'a Monitor) -> Self {
+    fn new<T>(x: Table<'a>, reporter: &'a Reporter) -> Self {
         let Shape { rows: depth, columns: lanes } = x.shape();
         // Wide panels leave the cache anyway, and deep ones add to the f64 sums less often.
         let least_depth = if lanes > 2 * GROUP { SLAB } else { SLAB / 2 };
         let panel_depth = (PANEL_BYTES / size_of::<T>() / lanes.next_multiple_of(STRIP)).max(least_depth);
-        Self { x, monitor, depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
+        Self { x, reporter, depth, lanes, panel_depth: panel_depth / STRIP * STRIP }
     }
 
     fn over_segments<R: Send>(
@@ -113,12 +110,12 @@ impl<'a> Blocking<'a> {
         depth: Range<usize>,
         pack: &(dyn Fn(&mut Group<T>, Range<usize>) + Sync),
     ) -> Result<(Vec<Group<T>>, Mat<f64>)> {
-        self.monitor.check()?;
+        self.reporter.check()?;
         let mut groups: Vec<Group<T>> = steps(0..self.lanes, GROUP).map(Group::new).collect();
-        let mut blocks = Block::cover(&groups);
+        let mut blocks = Sums::cover(&groups);
         let in_parallel = self.lanes > GROUP / 2 && depth.len() * self.lanes * self.lanes > 1 << 23;
         for depth in steps(depth, self.panel_depth) {
-            self.monitor.advance(depth.len() * self.lanes)?;
+            self.reporter.advance(depth.len() * self.lanes)?;
             for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
             let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
             let count = blocks.len();
@@ -157,7 +154,7 @@ impl<T: Real> Group<T> {
 }
 
 /// The sums for the lanes of group `a` against one band of group `b`.
-struct Block {
+struct Sums {
     index: usize,
     a: usize,
     b: usize,
@@ -166,7 +163,7 @@ struct Block {
     sums: Vec<f64>,
 }
 
-impl Block {
+impl Sums {
     fn cover<T>(groups: &[Group<T>]) -> Vec<Self> {
         let mut blocks = Vec::new();
         for (a, group) in groups.iter().enumerate() {

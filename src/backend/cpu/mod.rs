@@ -2,6 +2,8 @@
 
 mod column_stats;
 mod covariance;
+mod holes;
+mod incomplete_rows;
 mod multiply;
 mod packer;
 mod panel;
@@ -9,26 +11,26 @@ mod prefetch;
 mod project;
 mod project_row;
 mod reader;
-pub mod simd;
+mod residuals;
+mod simd;
 mod sparse;
 mod standardize;
 
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
+pub(crate) use incomplete_rows::IncompleteRows;
 use once_cell::race::OnceBox;
 use project::PackedMap;
+pub(crate) use residuals::{Residuals, Statistic};
 pub(crate) use sparse::SparseCpu;
 
-use super::{AffineMap, Engine, FeatureAxis};
+use super::{AffineMap, FeatureAxis, Passes};
 use crate::{
     Result,
-    data::{Arithmetic, CellsMut, Destination, Real, Table, with_float},
-    dataset::Dataset,
-    memory::zero_mat,
-    moments::{ColumnStats, Moments},
-    progress::Monitor,
-    standardizer::Standardizer,
+    data::{Arithmetic, Block, Cells, CellsMut, Destination, Real, Table, with_float},
+    runtime::{Reporter, zero_mat},
+    stats::{ColumnStats, Moments, Standardizer},
 };
 
 /// Fewer rows than this would leave a panel mostly padding.
@@ -47,19 +49,29 @@ pub(crate) struct Cpu<'a> {
     pub x: Table<'a>,
     pub weights: Option<&'a [f64]>,
     pub arithmetic: Arithmetic,
-    pub monitor: &'a Monitor,
+    pub reporter: &'a Reporter,
 }
 
 impl<'a> Cpu<'a> {
-    /// `None` for data on a GPU.
-    pub fn of(data: &'a Dataset<'_>, arithmetic: Arithmetic) -> Option<Self> {
-        Some(Self { x: data.table()?, weights: data.weights.as_deref(), arithmetic, monitor: &data.monitor })
+    pub fn of(data: &'a Block<'_>, arithmetic: Arithmetic) -> Self {
+        Self { x: data.host_table(), weights: data.weights.as_deref(), arithmetic, reporter: &data.reporter }
     }
 
     /// Without weights or progress reports.
     pub fn plain(x: Table<'a>, arithmetic: Arithmetic) -> Self {
-        static SILENT: Monitor = Monitor::SILENT;
-        Self { x, weights: None, arithmetic, monitor: &SILENT }
+        static SILENT: Reporter = Reporter::SILENT;
+        Self { x, weights: None, arithmetic, reporter: &SILENT }
+    }
+
+    /// Copies `x`, with what is laid over it, and standardized if there are `standardizers`.
+    pub fn copy(x: Table<'_>, standardizers: Option<&[Standardizer]>, output: CellsMut<'_>) -> Result<()> {
+        let as_it_is =
+            vec![Standardizer::IDENTITY; if standardizers.is_none() { x.shape().columns } else { 0 }];
+        standardize::standardize::<f64>(
+            &Cpu::plain(x, Arithmetic::F64),
+            standardizers.unwrap_or(&as_it_is),
+            output,
+        )
     }
 
     fn weights_of(&self, rows: &Range<usize>) -> Option<&'a [f64]> {
@@ -77,7 +89,7 @@ impl<'a> Cpu<'a> {
         })?;
         let shape = self.x.shape();
         if shape.rows >= FEWEST_ROWS_FOR_A_PANEL || self.x.has_overlay() {
-            return packed.project(&self.x.transposed(), FeatureAxis::Depth, self.monitor, output);
+            return packed.project(&self.x.transposed(), FeatureAxis::Depth, self.reporter, output);
         }
         for row in 0..shape.rows {
             packed.project_row(
@@ -85,11 +97,17 @@ impl<'a> Cpu<'a> {
                 output.part(row..row + 1, 0..map.bias.len()),
             )?;
         }
-        self.monitor.advance(shape.rows * shape.columns)
+        self.reporter.advance(shape.rows * shape.columns)
     }
 }
 
-impl Engine for Cpu<'_> {
+/// The lower triangle of `matrix` times its transpose.
+pub(crate) fn gram_of(matrix: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    Cpu::plain(Table::new(Cells::F64(matrix), None), Arithmetic::F64)
+        .gram(&vec![Standardizer::IDENTITY; matrix.ncols()])
+}
+
+impl Passes for Cpu<'_> {
     fn arithmetic(&self) -> Arithmetic {
         self.arithmetic
     }
@@ -98,7 +116,7 @@ impl Engine for Cpu<'_> {
         // Narrow values are exact in f32, but what fills their holes may not be.
         let exact = if self.x.has_overlay() { Arithmetic::F64 } else { Arithmetic::of(self.x.cells.kind()) };
         let stats = with_float!(exact, T => column_stats::column_stats::<T>(self));
-        self.monitor.check().map(|()| stats)
+        self.reporter.check().map(|()| stats)
     }
 
     fn moments(&self) -> Result<Moments> {
@@ -128,7 +146,7 @@ impl Engine for Cpu<'_> {
         let mut product = zero_mat(standardizers.len(), weights.ncols())?;
         let (bias, output) = (vec![0.0; weights.ncols()], CellsMut::F64(product.as_mut()));
         with_float!(self.arithmetic, T => {
-            PackedMap::<T>::new(standardizers, weights, &bias)?.project(&self.x, FeatureAxis::Lanes, self.monitor, output)?;
+            PackedMap::<T>::new(standardizers, weights, &bias)?.project(&self.x, FeatureAxis::Lanes, self.reporter, output)?;
         });
         Ok(product)
     }

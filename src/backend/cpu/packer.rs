@@ -5,9 +5,8 @@ use crate::{
     Result,
     backend::FeatureAxis,
     data::{Arithmetic, Kind, Real, Table, heaviest},
-    memory::check_room,
-    moments::Summary,
-    standardizer::{Standardizer, Terms, reciprocal},
+    runtime::check_room,
+    stats::{Standardizer, Summary, Terms, reciprocal},
 };
 
 /// Standardizers in the form that a [`Packer`] applies.

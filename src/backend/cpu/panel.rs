@@ -10,7 +10,7 @@ use super::{
 use crate::{
     backend::FeatureAxis,
     data::{Real, Stored, Table, is_column_major, steps, with_matrix},
-    standardizer::Terms,
+    stats::Terms,
 };
 
 /// The lanes in a strip: a whole number of vectors on every machine.

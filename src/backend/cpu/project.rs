@@ -14,11 +14,9 @@ use super::{
 use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
-    data::{Cells, CellsMut, Real, Table, steps},
-    memory::check_room,
-    parallel::split_rows,
-    progress::Monitor,
-    standardizer::Standardizer,
+    data::{Cells, CellsMut, Real, Table, split_rows, steps},
+    runtime::{Reporter, check_room},
+    stats::Standardizer,
 };
 
 /// The most results of a lane that are summed at once, so that the sums stay in the cache.
@@ -46,7 +44,7 @@ impl<T: Real> PackedMap<T> {
         &self,
         x: &Table<'_>,
         axis: FeatureAxis,
-        monitor: &Monitor,
+        reporter: &Reporter,
         output: CellsMut<'_>,
     ) -> Result<()> {
         let (depth, width) = (self.weights.depth(), self.weights.lanes());
@@ -69,7 +67,7 @@ impl<T: Real> PackedMap<T> {
                     let outputs = first_output + columns.start..first_output + columns.end;
                     // Each output counts for its share of the values read.
                     let share = depth * outputs.end / width - depth * outputs.start / width;
-                    monitor.advance(lanes.len() * share)?;
+                    reporter.advance(lanes.len() * share)?;
                     let panel = PanelOfLanes { map: self, x, axis, lanes, outputs, panel_depth };
                     panel.project(&mut packer, &mut sums, output.part(rows.clone(), columns))?;
                 }

@@ -14,7 +14,7 @@ use crate::{
     Result,
     backend::RUN,
     data::{Cells, CellsMut, Real, Stored, row_slice, steps, with_matrix},
-    standardizer::Terms,
+    stats::Terms,
 };
 
 /// Independent sums, which hide the latency of a multiply-add and keep each sum short.

@@ -11,9 +11,8 @@ use super::{
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{CellsMut, Real, Table, steps},
-    parallel::split_rows,
-    standardizer::Standardizer,
+    data::{CellsMut, Real, Table, split_rows, steps},
+    stats::Standardizer,
 };
 
 const PANEL_LANES: usize = 32 * STRIP;
@@ -28,7 +27,7 @@ pub fn standardize<T: Real>(
     let task_rows = ((1 << 18) / cpu.x.shape().columns).max(1).next_multiple_of(PANEL_DEPTH);
     split_rows(output, 0, task_rows, &|first_row, output| {
         let shape = output.as_cells().shape();
-        cpu.monitor.advance(shape.rows * shape.columns)?;
+        cpu.reporter.advance(shape.rows * shape.columns)?;
         let x = cpu.x.part(first_row..first_row + shape.rows, 0..shape.columns);
         // The lanes follow the output's memory.
         if output.as_cells().is_column_major() {

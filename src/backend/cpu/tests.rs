@@ -1,4 +1,9 @@
+#[path = "../../../tests/suite/reference.rs"]
+#[allow(dead_code, reason = "the suite uses the rest")]
+mod reference;
+
 use faer::Mat;
+use reference::Reference;
 
 use super::{
     Cpu,
@@ -6,10 +11,9 @@ use super::{
 };
 use crate::{
     Scaling,
-    backend::{AffineMap, Engine},
+    backend::{AffineMap, Passes},
     data::{Arithmetic, Cells, CellsMut, Destination, Table, as_faer},
-    reference::Reference,
-    standardizer::Standardizer,
+    stats::Standardizer,
 };
 
 /// The jobs are small enough to stay on this thread, where the instruction set is forced.

@@ -9,7 +9,9 @@ use wgpu::{DeviceType, Features};
 
 use super::{
     Gpu, budget,
-    device::{FORKED, has_unified_memory, label, lock},
+    device::{FORKED, has_unified_memory, label},
+    pool::lock,
+    self_check,
 };
 use crate::{GpuError, Result};
 
@@ -28,6 +30,13 @@ struct Opened {
 }
 
 impl Gpu {
+    /// Works on the caller's device, whose error handlers stay as they are.
+    ///
+    /// It needs wgpu's default limits and no feature. With `SHADER_F64` it can compute in f64.
+    pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self::new(device, queue, None, self_check::run)
+    }
+
     /// The process's own device, on the adapter that the variable `WGPCA_DEVICE` names as for
     /// [`Gpu::named`], or else on the fastest. It is made on first use, and again if lost.
     pub fn shared() -> Result<Self> {
@@ -155,7 +164,7 @@ pub(super) fn open(
     adjust(&mut descriptor);
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
         .map_err(|error| GpuError::Unavailable(error.to_string()))?;
-    let gpu = Gpu::new(device, queue, budget::memory_of(adapter));
+    let gpu = Gpu::new(device, queue, budget::memory_of(adapter), self_check::run);
     // Error scopes miss a lost device, and wgpu panics on any error that nothing captures.
     let (lost, failed) = (gpu.context.lost.clone(), gpu.context.lost.clone());
     gpu.device().set_device_lost_callback(move |reason, message| {

@@ -1,23 +1,18 @@
-//! Buffers that are reused, since first touching a new one costs ten times as much.
+//! Taking a buffer from the pool within the budget, and mapping it.
 
 use std::{
-    collections::VecDeque,
-    ops::{Deref, Range},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{RecvTimeoutError, channel},
-    },
+    ops::Range,
+    sync::mpsc::{RecvTimeoutError, channel},
     time::Duration,
 };
 
 use wgpu::BufferUsages as Usage;
 
-use super::{Gpu, device::lock};
+use super::{
+    Gpu,
+    pool::{Lease, lock, rounded_size},
+};
 use crate::{GpuError, Result};
-
-/// More idle buffers than this would make the search for one slow.
-const MOST_IDLE: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
@@ -40,82 +35,6 @@ impl Purpose {
             Self::Readback => Usage::MAP_READ | Usage::COPY_DST,
         }
     }
-}
-
-#[derive(Default)]
-pub(super) struct Pool(Mutex<Buffers>);
-
-#[derive(Default)]
-struct Buffers {
-    /// The one that has waited longest comes first.
-    idle: VecDeque<wgpu::Buffer>,
-    idle_bytes: usize,
-    leased_bytes: usize,
-}
-
-impl Buffers {
-    fn take(&mut self, index: usize) -> Option<wgpu::Buffer> {
-        self.idle.remove(index).inspect(|buffer| self.idle_bytes -= buffer.size() as usize)
-    }
-
-    fn trim_to(&mut self, bytes: usize) {
-        while (self.leased_bytes + self.idle_bytes > bytes || self.idle.len() > MOST_IDLE)
-            && self.take(0).is_some()
-        {}
-    }
-}
-
-/// A buffer that returns to its pool when the last clone is dropped. Recorded commands hold a clone
-/// until they are submitted, and from then on the queue keeps any later use behind them.
-#[derive(Clone)]
-pub(super) struct Lease(Arc<Leased>);
-
-struct Leased {
-    buffer: wgpu::Buffer,
-    pool: Arc<Pool>,
-    returns: AtomicBool,
-}
-
-impl Lease {
-    /// The caller's buffer, which joins no pool.
-    pub fn borrowed(buffer: wgpu::Buffer) -> Self {
-        Self(Arc::new(Leased { buffer, pool: Arc::default(), returns: false.into() }))
-    }
-
-    /// Takes it out of the pool and the budget for good.
-    pub fn detach(&self) {
-        if self.0.returns.swap(false, Relaxed) {
-            lock(&self.0.pool.0).leased_bytes -= self.size() as usize;
-        }
-    }
-
-    pub fn is_host_writable(&self) -> bool {
-        self.usage().contains(Usage::MAP_WRITE)
-    }
-}
-
-impl Deref for Lease {
-    type Target = wgpu::Buffer;
-
-    fn deref(&self) -> &wgpu::Buffer {
-        &self.0.buffer
-    }
-}
-
-impl Drop for Leased {
-    fn drop(&mut self) {
-        if *self.returns.get_mut() {
-            let (mut buffers, bytes) = (lock(&self.pool.0), self.buffer.size() as usize);
-            buffers.leased_bytes -= bytes;
-            buffers.idle_bytes += bytes;
-            buffers.idle.push_back(self.buffer.clone());
-        }
-    }
-}
-
-/// Sizes are rounded up by at most an eighth, so that like jobs can share their buffers.
-pub(super) fn rounded_size(bytes: usize) -> usize {
-    bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 16).max(256))
 }
 
 impl Gpu {
@@ -141,7 +60,7 @@ impl Gpu {
             wgpu::BufferDescriptor { label: Some("wgpca"), size, usage, mapped_at_creation: false };
         let buffer = reused.map_or_else(|| self.checked(|| self.device().create_buffer(&descriptor)), Ok);
         let buffer = buffer.inspect_err(|_| lock(&pool.0).leased_bytes -= size as usize)?;
-        Ok(Lease(Arc::new(Leased { buffer, pool: pool.clone(), returns: true.into() })))
+        Ok(Lease::new(buffer, pool.clone()))
     }
 
     /// The bytes that all the jobs on this device are using.

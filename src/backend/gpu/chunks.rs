@@ -1,20 +1,22 @@
 //! A job's data, cut into chunks that a kernel can bind.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use super::{
     Gpu,
     commands::Commands,
+    kept::Kept,
     rect::{Axis, Rect},
-    region::{Pieces, Region},
+    region::Region,
+    resident::Resident,
     upload::stride_for,
 };
 use crate::{
     Result,
-    backend::{Engine, cpu::Cpu},
-    data::{Arithmetic, Destination, Kind, Owned, Shape, Source},
-    dataset::Dataset,
-    standardizer::Standardizer,
+    backend::cpu::Cpu,
+    data::{Arithmetic, Block, Kind, OnDevice, Owned, Shape},
+    plan,
+    stats::Standardizer,
 };
 
 /// A column's terms and statistics take this much, however short the column is.
@@ -31,40 +33,14 @@ pub(super) fn cut(gpu: &Gpu, shape: Shape, axis: Axis, kind: Kind, stride: usize
     let line_bytes = stride_for(shape.along(axis.other())).max(stride) * kind.bytes();
     let line_bytes = if axis == Axis::Columns { line_bytes.max(LEAST_BYTES_A_COLUMN) } else { line_bytes };
     // A binding starts at an alignment of up to 256 bytes.
-    let lines = (bytes.min(gpu.binding_limit() - 256) / line_bytes).max(1);
-    Rect::whole(shape).split(axis, if lines < 4 { lines } else { lines / 4 * 4 }).collect()
-}
-
-/// Uploaded chunks that a later pass can reuse. Whether one is kept changes no result.
-#[derive(Default)]
-pub(super) struct Kept {
-    pieces: RefCell<Pieces>,
-    /// How many more bytes may join them.
-    room: Cell<usize>,
-}
-
-impl Kept {
-    fn offer(&self, rect: &Rect, region: &Region) {
-        if let Some(left) = self.room.get().checked_sub(region.lease.size() as usize) {
-            self.room.set(left);
-            self.pieces.borrow_mut().push(rect.clone(), region.clone());
-        }
-    }
-
-    /// Returns whether there was one. No more are kept from now on.
-    pub fn give_up_one(&self) -> bool {
-        self.room.set(0);
-        self.pieces.borrow_mut().remove_first()
-    }
-
-    pub fn give_up_all(&self) {
-        while self.give_up_one() {}
-    }
+    Rect::whole(shape)
+        .split(axis, plan::lines_a_chunk(bytes.min(gpu.binding_limit() - 256), line_bytes))
+        .collect()
 }
 
 pub(super) struct Chunks<'a> {
     pub gpu: Gpu,
-    pub data: Dataset<'a>,
+    pub data: Block<'a>,
     /// For f64 values in f32 arithmetic: how the host centres the values before it rounds them.
     pub narrowing: RefCell<Option<Vec<Standardizer>>>,
     pub kept: Kept,
@@ -79,8 +55,13 @@ impl Drop for Chunks<'_> {
 
 impl<'a> Chunks<'a> {
     /// Keeps up to `room` bytes on the device from one pass to the next.
-    pub fn new(gpu: Gpu, data: Dataset<'a>, room: usize) -> Self {
-        Self { gpu, data, narrowing: RefCell::default(), kept: Kept { room: room.into(), ..Kept::default() } }
+    pub fn new(gpu: Gpu, data: Block<'a>, room: usize) -> Self {
+        Self {
+            gpu,
+            data,
+            narrowing: RefCell::default(),
+            kept: Kept { room: room.into(), pieces: RefCell::default() },
+        }
     }
 
     pub fn shape(&self) -> Shape {
@@ -89,14 +70,14 @@ impl<'a> Chunks<'a> {
 
     /// All of the data, cut across `axis`.
     pub fn rects(&self, axis: Axis) -> Vec<Rect> {
-        let (kind, shape) = (self.data.source().kind(), self.shape());
+        let (kind, shape) = (self.data.storage().kind(), self.shape());
         let widened = Arithmetic::of(kind).kind();
         // A row's weight must fit a binding too, however short the row is.
         let least_stride = if self.data.weights.is_some() { 16 / kind.bytes() } else { 0 };
         let cut = |kind, stride: usize, chunks: usize| {
             cut(&self.gpu, shape, axis, kind, stride.max(least_stride), chunks * self.gpu.chunk_bytes())
         };
-        let Source::Device(resident) = self.data.source() else {
+        let Some(resident) = self.resident() else {
             return cut(if self.data.holes.is_some() { Kind::F64 } else { kind }, 0, 1);
         };
         let own = cut(kind, resident.stride_along(axis), RESIDENT_CHUNK_FACTOR);
@@ -105,16 +86,15 @@ impl<'a> Chunks<'a> {
 
     /// Whether the chunks at `rects` are those of a matrix on the device, and take no memory.
     pub fn are_resident(&self, rects: &[Rect]) -> bool {
-        matches!(self.data.source(), Source::Device(_))
-            && rects.iter().all(|rect| self.in_place(rect).is_some())
+        self.resident().is_some() && rects.iter().all(|rect| self.in_place(rect).is_some())
     }
 
     pub fn load(&self, commands: &Commands<'_>, rect: &Rect) -> Result<Region> {
-        self.data.monitor.advance(rect.rows.len() * rect.columns.len())?;
+        self.data.reporter.advance(rect.rows.len() * rect.columns.len())?;
         self.gpu.counts().chunks += 1;
-        match (self.in_place(rect), self.data.source()) {
+        match (self.in_place(rect), self.resident()) {
             (Some(region), _) => Ok(region),
-            (None, Source::Device(resident)) => resident.gather(commands, rect, resident.is_column_major()),
+            (None, Some(resident)) => resident.gather(commands, rect, resident.is_column_major()),
             (None, _) => self.upload(commands, rect).inspect(|region| self.kept.offer(rect, region)),
         }
     }
@@ -123,28 +103,27 @@ impl<'a> Chunks<'a> {
         self.data.weights.as_deref().map(|weights| &weights[rect.rows.clone()])
     }
 
+    fn resident(&self) -> Option<&Resident> {
+        Resident::of(self.data.storage())
+    }
+
     fn in_place(&self, rect: &Rect) -> Option<Region> {
-        match self.data.source() {
-            Source::Device(resident) => resident.pieces().bindable(&self.gpu, rect),
+        match self.resident() {
+            Some(resident) => resident.pieces.bindable(&self.gpu, rect),
             _ => self.kept.pieces.borrow().bindable(&self.gpu, rect),
         }
     }
 
     fn upload(&self, commands: &Commands<'_>, rect: &Rect) -> Result<Region> {
-        let table =
-            self.data.table().expect("the data is on the host").part(rect.rows.clone(), rect.columns.clone());
-        let rewritten = |kind, standardizers: &[Standardizer]| {
-            let mut values = Owned::zeros(kind, rect.shape(), table.cells.is_column_major())?;
-            Cpu::plain(table, Arithmetic::F64)
-                .standardize(standardizers, Destination::Host(values.cells_mut()))?;
-            commands.upload(values.cells())
+        let table = self.data.host_table().part(rect.rows.clone(), rect.columns.clone());
+        let narrowing = self.narrowing.borrow();
+        let (kind, standardizers) = match &*narrowing {
+            Some(narrowing) => (Kind::F32, Some(&narrowing[rect.columns.clone()])),
+            None if table.has_overlay() => (Kind::F64, None),
+            None => return commands.upload(table.cells),
         };
-        match &*self.narrowing.borrow() {
-            Some(narrowing) => rewritten(Kind::F32, &narrowing[rect.columns.clone()]),
-            None if table.has_overlay() => {
-                rewritten(Kind::F64, &vec![Standardizer::IDENTITY; rect.columns.len()])
-            }
-            None => commands.upload(table.cells),
-        }
+        let mut values = Owned::zeros(kind, rect.shape(), table.cells.is_column_major())?;
+        Cpu::copy(table, standardizers, values.cells_mut())?;
+        commands.upload(values.cells())
     }
 }

@@ -11,11 +11,11 @@ use wgpu::WriteOnly;
 
 use super::{
     Gpu,
-    buffers::{Lease, Purpose, rounded_size},
-    chunks::Kept,
-    kernels::reduce,
+    buffers::Purpose,
+    kept::Kept,
+    pool::{Lease, rounded_size},
     shader::{Kernel, Operation},
-    submission::{Dispatch, Grid, Sent, Span, Status, Submission},
+    submission::{Bindings, Dispatch, Grid, Sent, Span, Status, Submission},
 };
 use crate::{
     GpuError, Result,
@@ -24,17 +24,6 @@ use crate::{
 
 /// Keeps the GPU from waiting while very many small dispatches are recorded.
 const MOST_DISPATCHES: usize = 256;
-
-/// What a kernel reads and writes: bindings 1 to 6.
-#[derive(Default)]
-pub(super) struct Bindings {
-    pub input: Option<Span>,
-    pub quads: Option<Span>,
-    pub terms: Option<Span>,
-    pub weights: Option<Span>,
-    pub row_factors: Option<Span>,
-    pub output: Option<Span>,
-}
 
 /// The size of a dispatch.
 pub(super) struct Extent {
@@ -172,9 +161,12 @@ impl<'a> Commands<'a> {
             return Ok(());
         }
         if self.open.borrow().dispatches.is_empty() {
-            // Only a dispatch can sign for the copies around it.
+            // Only a dispatch can sign for the copies around it. With no parameters, this one does nothing else.
+            let kernel =
+                Kernel { operation: Operation::Reduce, element: Kind::F32, arithmetic: Arithmetic::F32 };
             let output = lease_or_make_room(self.gpu, self.kept, Purpose::Storage, 256)?;
-            reduce::nothing(self, Span::new(&output, 0, 256))?;
+            let bindings = Bindings { output: Some(Span::new(&output, 0, 256)), ..Bindings::default() };
+            self.dispatch(kernel, &(), bindings, Extent { groups: 1, work: 0 })?;
         }
         // The uniforms are copied last, so tickets that arrive vouch for the other uploads too.
         let contents = self.open.borrow().uniforms();

@@ -1,16 +1,16 @@
 //! The handle that everything else works through.
 
 use std::{
+    collections::HashMap,
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use wgpu::{DeviceType, Features};
 
 use super::{
-    buffers::Pool,
-    pipelines::Pipelines,
+    pool::{Pool, lock},
     shader::Kernel,
     tuning::{Counts, Tuning},
 };
@@ -43,6 +43,8 @@ pub(super) struct Context {
     /// In bytes, if the driver was asked.
     pub memory: Option<u64>,
     pub pipelines: Pipelines,
+    /// What a kernel must pass before its first use. It is built from the parts that it guards.
+    pub check_kernel: CheckKernel,
     pub pool: Arc<Pool>,
     pub rates: OnceLock<Result<(GpuRates, CpuRates)>>,
     pub lost: Arc<OnceLock<String>>,
@@ -50,9 +52,15 @@ pub(super) struct Context {
     process: u32,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+#[derive(Default)]
+pub(super) struct Pipelines {
+    pub layout: OnceLock<wgpu::BindGroupLayout>,
+    /// By kernel, and by whether it has naga's runtime checks. With whether it has passed ours.
+    pub compiled: Mutex<HashMap<(Kernel, bool), (wgpu::ComputePipeline, bool)>>,
+    pub first_failure: OnceLock<GpuError>,
 }
+
+pub(super) type CheckKernel = fn(&Gpu, Kernel) -> Result<()>;
 
 pub(super) fn label(info: &wgpu::AdapterInfo) -> String {
     format!("{} ({:?})", info.name, info.backend)
@@ -63,19 +71,18 @@ pub(super) fn has_unified_memory(info: &wgpu::AdapterInfo) -> bool {
 }
 
 impl Gpu {
-    /// Works on the caller's device, whose error handlers stay as they are.
-    ///
-    /// It needs wgpu's default limits and no feature. With `SHADER_F64` it can compute in f64.
-    pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self::new(device, queue, None)
-    }
-
-    pub(super) fn new(device: wgpu::Device, queue: wgpu::Queue, memory: Option<u64>) -> Self {
+    pub(super) fn new(
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        memory: Option<u64>,
+        check_kernel: CheckKernel,
+    ) -> Self {
         let context = Context {
             info: device.adapter_info(),
             limits: device.limits(),
             memory,
             pipelines: Pipelines::default(),
+            check_kernel,
             pool: Arc::default(),
             rates: OnceLock::new(),
             lost: Arc::default(),
@@ -84,6 +91,16 @@ impl Gpu {
             queue,
         };
         Self { context: Arc::new(context), tuning: Arc::default(), counts: Arc::default(), on_trial: None }
+    }
+
+    /// A handle to the same device that follows `tuning`, and has counts of its own.
+    pub(super) fn tuned(&self, tuning: Tuning) -> Self {
+        Self {
+            context: self.context.clone(),
+            tuning: Arc::new(tuning),
+            counts: Arc::default(),
+            on_trial: None,
+        }
     }
 
     /// The device, for making buffers that [`GpuMatrix`](crate::GpuMatrix) can wrap.

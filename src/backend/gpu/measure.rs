@@ -18,12 +18,11 @@ use super::{
 };
 use crate::{
     GpuError, Result, Threads,
-    backend::{Engine, FeatureAxis, cpu::Cpu},
+    backend::{FeatureAxis, Passes, cpu::Cpu},
     data::{Arithmetic, Cells, CellsMut, Destination, Shape, Table, steps},
-    memory::zeroed,
-    parallel::{thread_count, try_for_each},
     plan::{CpuRates, GpuRates},
-    standardizer::Standardizer,
+    runtime::{thread_count, try_for_each, zeroed},
+    stats::Standardizer,
 };
 
 /// For each of the seven rates, so that all of them and their data take under 100 ms.
@@ -72,7 +71,7 @@ impl Gpu {
 pub(super) fn measure(gpu: &Gpu) -> Result<(GpuRates, CpuRates, Duration)> {
     let (device_type, miscompile) = (gpu.tuning.device_type, gpu.tuning.miscompile.clone());
     let memory = gpu.room_for_data() as f64;
-    let gpu = &Tuning { device_type, miscompile, ..Tuning::default() }.on(gpu);
+    let gpu = &gpu.tuned(Tuning { device_type, miscompile, ..Tuning::default() });
     let mut rng = fastrand::Rng::with_seed(0);
     let piece: Vec<f32> = (0..PIECE).map(|_| rng.f32()).collect();
     let commands = Commands::new(gpu, Arithmetic::F32, None)?;

@@ -6,10 +6,15 @@ mod buffers;
 mod chunks;
 mod commands;
 mod device;
+#[cfg(feature = "test-hooks")]
+pub mod hooks;
+mod kept;
 mod kernels;
+mod matrix;
 mod measure;
 mod operations;
 mod pipelines;
+mod pool;
 mod readback;
 mod rect;
 mod region;
@@ -20,9 +25,11 @@ mod sink;
 mod stopwatch;
 mod submission;
 mod tiles;
-pub mod tuning;
+mod tiling;
+#[cfg_attr(not(feature = "test-hooks"), allow(dead_code, reason = "only tests set faults and read counts"))]
+mod tuning;
 mod upload;
 
 pub use device::Gpu;
-pub(crate) use operations::Session;
-pub use resident::{GpuMatrix, Resident};
+pub use matrix::GpuMatrix;
+pub(crate) use operations::OnGpu;

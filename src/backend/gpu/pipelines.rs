@@ -1,25 +1,12 @@
 //! Compiled kernels. None is handed out before it has passed its check on the device.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, OnceLock},
-};
-
-use super::{Gpu, device::lock, self_check, shader::Kernel};
+use super::{Gpu, pool::lock, shader::Kernel};
 use crate::{Error, GpuError, Result};
 
 /// The bindings that all kernels share. Each uses those that it needs.
 const PARAMS: u32 = 0;
 const WRITTEN: [u32; 2] = [6, 7];
 const GRID: u32 = 8;
-
-#[derive(Default)]
-pub(super) struct Pipelines {
-    layout: OnceLock<wgpu::BindGroupLayout>,
-    /// By kernel, and by whether it has naga's runtime checks. With whether it has passed ours.
-    compiled: Mutex<HashMap<(Kernel, bool), (wgpu::ComputePipeline, bool)>>,
-    first_failure: OnceLock<GpuError>,
-}
 
 impl Gpu {
     /// Fails if the device is gone, or any kernel has failed its check on it.
@@ -39,7 +26,7 @@ impl Gpu {
             }
         };
         if !has_passed && self.on_trial != Some(kernel) {
-            self_check::run(self, kernel).inspect_err(|error| {
+            (self.context.check_kernel)(self, kernel).inspect_err(|error| {
                 if let Error::Gpu(failure @ GpuError::FailedCheck { .. }) = error {
                     _ = pipelines.first_failure.set(failure.clone());
                 }

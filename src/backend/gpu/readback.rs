@@ -6,8 +6,9 @@ use bytemuck::Pod;
 
 use super::{
     Gpu,
-    buffers::{Lease, Purpose},
+    buffers::Purpose,
     commands::Commands,
+    pool::Lease,
     submission::{Sent, Span, Status},
 };
 use crate::{Error, GpuError, Result};

@@ -6,16 +6,13 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{
     Gpu,
-    buffers::{Lease, Purpose},
-    commands::{Bindings, Commands},
+    pool::Lease,
     rect::Rect,
-    submission::Span,
+    submission::{Bindings, Span},
 };
 use crate::{
-    Result,
     backend::FeatureAxis,
-    data::{Kind, Real, Shape, with_float},
-    standardizer::Standardizer,
+    data::{Kind, Shape},
 };
 
 #[derive(Clone)]
@@ -68,12 +65,6 @@ impl Region {
     pub fn new(lease: Lease, kind: Kind, shape: Shape, is_column_major: bool, stride: usize) -> Self {
         let (row_stride, column_stride) = if is_column_major { (1, stride) } else { (stride, 1) };
         Self { lease, kind, shape, offset: 0, row_stride, column_stride }
-    }
-
-    /// A new matrix without gaps.
-    pub fn scratch(commands: &Commands<'_>, kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
-        let lease = commands.lease(Purpose::Storage, shape.rows * shape.columns * kind.bytes())?;
-        Ok(Self::new(lease, kind, shape, is_column_major, shape.in_lines(is_column_major).columns))
     }
 
     /// Sees a kernel's result, whose rows or columns are padded to whole quads.
@@ -185,19 +176,5 @@ impl Pieces {
     pub fn bindable(&self, gpu: &Gpu, rect: &Rect) -> Option<Region> {
         let (_, region) = self.overlapping(rect).next()?;
         (region.shape == rect.shape() && region.is_bindable(gpu)).then_some(region)
-    }
-}
-
-impl Commands<'_> {
-    pub fn upload_reals(&self, values: impl Iterator<Item = f64>) -> Result<Span> {
-        with_float!(self.arithmetic, T => self.storage_with(&values.map(T::from_f64).collect::<Vec<T>>()))
-    }
-
-    /// The `feature_terms` of `shaders/operand.wgsl`.
-    pub fn upload_terms(&self, standardizers: &[Standardizer]) -> Result<Span> {
-        with_float!(self.arithmetic, T => {
-            let terms = standardizers.iter().map(|standardizer| standardizer.terms::<T>());
-            self.storage_with(&terms.map(|terms| [terms.prescale, terms.high, terms.low, terms.gain]).collect::<Vec<_>>())
-        })
     }
 }

@@ -26,12 +26,10 @@ use super::{
 };
 use crate::{
     Error, GpuError, Result,
-    backend::{Engine, FeatureAxis, RUN, cpu::Cpu},
+    backend::{FeatureAxis, Passes, RUN, cpu::Cpu},
     data::{Arithmetic, CellsMut, Destination, Kind, Owned, Real, Shape, Table, with_float},
-    moments::{ColumnStats, Mean},
-    parallel::try_for_each,
-    spectrum::product,
-    standardizer::Standardizer,
+    runtime::{product, try_for_each},
+    stats::{ColumnStats, Mean, Standardizer},
 };
 
 impl Gpu {
@@ -54,10 +52,10 @@ pub(super) fn run(gpu: &Gpu, kernel: Kernel) -> Result<()> {
         grid_width: Some(2),
         ..Tuning::default()
     };
-    let gpu = &Gpu { on_trial: Some(kernel), ..tuning.on(gpu) };
+    let gpu = &Gpu { on_trial: Some(kernel), ..gpu.tuned(tuning) };
     let fail = |fault: String| Err(GpuError::FailedCheck { kernel: kernel.to_string(), fault }.into());
     let is_single = kernel.arithmetic == Arithmetic::F32
-        || kernel.operation == Operation::Standardize { score: Arithmetic::F32 };
+        || kernel.operation == Operation::Standardize { output: Kind::F32 };
     let tolerance = if is_single { 1e-5 } else { 1e-12 };
     let reports_nan = kernel.element.is_float()
         && !matches!(kernel.operation, Operation::Covariance { .. } | Operation::Reduce);
@@ -170,7 +168,7 @@ impl<'a> Trial<'a> {
     fn error(&self) -> Result<f64> {
         let (found, expected) = match self.kernel.operation {
             Operation::ColumnStats => self.column_stats()?,
-            Operation::Standardize { score } => self.standardize(score)?,
+            Operation::Standardize { output } => self.standardize(output)?,
             Operation::Covariance { features, .. } => self.covariance(features)?,
             Operation::Project { tile, features } => self.project(features, tile.size().1)?,
             Operation::Squares => self.squares()?,
@@ -199,8 +197,8 @@ impl<'a> Trial<'a> {
         Ok((table(found), table(expected)))
     }
 
-    fn standardize(&self, score: Arithmetic) -> Result<(Mat<f64>, Mat<f64>)> {
-        let result = Region::scratch(self.commands, score.kind(), self.x.shape, self.case.is_ragged)?;
+    fn standardize(&self, output: Kind) -> Result<(Mat<f64>, Mat<f64>)> {
+        let result = Region::scratch(self.commands, output, self.x.shape, self.case.is_ragged)?;
         standardize(self.commands, &self.x, &self.terms, &result)?;
         Ok((self.download(result)?, self.z.clone()))
     }

@@ -2,10 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{
-    Gpu,
-    tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile, Tiled},
-};
+use super::tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile, Tiled};
 use crate::{
     backend::FeatureAxis,
     data::{Arithmetic, Kind},
@@ -20,7 +17,7 @@ macro_rules! wgsl {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Operation {
     ColumnStats,
-    Standardize { score: Arithmetic },
+    Standardize { output: Kind },
     Covariance { tile: Tile, features: FeatureAxis },
     Project { tile: Tile, features: FeatureAxis },
     Squares,
@@ -39,7 +36,7 @@ impl Kernel {
     /// All the variants that any device may run, apart from those with a shallower stage.
     pub fn all() -> Vec<Self> {
         let mut operations = vec![Operation::ColumnStats, Operation::Squares];
-        operations.extend([Arithmetic::F32, Arithmetic::F64].map(|score| Operation::Standardize { score }));
+        operations.extend([Kind::F32, Kind::F64].map(|output| Operation::Standardize { output }));
         for features in [FeatureAxis::Lanes, FeatureAxis::Depth] {
             operations.extend(COVARIANCE_TILES.map(|tile| Operation::Covariance { tile, features }));
             operations.extend(PROJECTION_TILES.map(|tile| Operation::Project { tile, features }));
@@ -52,26 +49,9 @@ impl Kernel {
             }
         }
         let names_f64 = |kernel: &Self| {
-            kernel.element == Kind::F64
-                || kernel.operation == Operation::Standardize { score: Arithmetic::F64 }
+            kernel.element == Kind::F64 || kernel.operation == Operation::Standardize { output: Kind::F64 }
         };
         kernels.retain(|kernel| !(kernel.is_portable() && names_f64(kernel)) && kernel.is_affordable(true));
-        kernels
-    }
-
-    /// The variants that `gpu` may run.
-    pub(super) fn all_for(gpu: &Gpu) -> Vec<Self> {
-        let mut kernels = Self::all();
-        kernels.retain(|kernel| gpu.can_do(kernel.arithmetic) && kernel.is_affordable(gpu.is_discrete()));
-        for Self { operation, arithmetic, .. } in &mut kernels {
-            match operation {
-                Operation::Covariance { tile, .. } => {
-                    *tile = tile.fitted(gpu, *arithmetic, Tiled::Covariance)
-                }
-                Operation::Project { tile, .. } => *tile = tile.fitted(gpu, *arithmetic, Tiled::Projection),
-                _ => {}
-            }
-        }
         kernels
     }
 
@@ -82,7 +62,7 @@ impl Kernel {
         }
     }
 
-    fn is_affordable(self, is_discrete: bool) -> bool {
+    pub(super) fn is_affordable(self, is_discrete: bool) -> bool {
         self.tile().is_none_or(|tile| tile.is_affordable(self.arithmetic, is_discrete))
     }
 
@@ -118,7 +98,7 @@ impl Kernel {
             parts.extend([element_source(self.element), wgsl!("operand").into()]);
         }
         match self.operation {
-            Operation::Standardize { score } => parts.push(format!("alias Score = {};", type_name(score))),
+            Operation::Standardize { output } => parts.push(format!("alias Score = {};", type_name(output))),
             Operation::Covariance { tile, features } => {
                 parts.push(tile_source(tile, features, Tiled::Covariance))
             }
@@ -133,18 +113,15 @@ impl Kernel {
 
 impl fmt::Display for Kernel {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let element = format!("{:?}", self.element).to_lowercase();
-        write!(formatter, "`{}` for {element} values in {}", self.name(), type_name(self.arithmetic))?;
+        let element = type_name(self.element);
+        write!(formatter, "`{}` for {element} values in {}", self.name(), type_name(self.arithmetic.kind()))?;
         let size = self.tile().map(Tile::size);
         size.map_or(Ok(()), |(height, width)| write!(formatter, ", with tiles of {height}×{width}"))
     }
 }
 
-fn type_name(arithmetic: Arithmetic) -> &'static str {
-    match arithmetic {
-        Arithmetic::F32 => "f32",
-        Arithmetic::F64 => "f64",
-    }
+fn type_name(kind: Kind) -> String {
+    format!("{kind:?}").to_lowercase()
 }
 
 fn with_constants(source: &str, numbers: &[(&str, usize)], flags: &[(&str, bool)]) -> String {

@@ -5,13 +5,12 @@ use std::collections::VecDeque;
 use faer::MatRef;
 
 use super::{
-    commands::Commands, kernels::standardize::copy, readback::Readback, rect::Rect, region::Region,
-    submission::Span,
+    Gpu, commands::Commands, kernels::standardize::copy, readback::Readback, rect::Rect, region::Region,
+    resident::Resident, submission::Span,
 };
 use crate::{
     Error, Result,
-    data::{Arithmetic, CellsMut, Destination, Kind, with_float},
-    parallel::split_rows,
+    data::{Arithmetic, CellsMut, Destination, Kind, split_rows, with_float},
 };
 
 pub(super) struct Sink<'a> {
@@ -35,18 +34,18 @@ struct Delivery {
 /// Runs `produce`, and waits until all that it has put is in `output`.
 pub(super) fn fill(
     commands: &Commands<'_>,
-    mut output: Destination<'_>,
+    output: Destination<'_>,
     produce: impl FnOnce(&mut Sink<'_>) -> Result<()>,
 ) -> Result<()> {
     let run = |mut output: Destination<'_>| {
         let mut sink = Sink::new(commands, output.reborrow());
         produce(&mut sink).and_then(|()| sink.finish())
     };
-    match output {
-        Destination::Device(resident) if !resident.gpu().is_same_device(commands.gpu) => {
-            resident.write_through_host(|cells| run(Destination::Host(cells)))
+    match Gpu::holding(output.as_storage()) {
+        Some(other) if !other.is_same_device(commands.gpu) => {
+            output.on_host(|cells| run(Destination::Host(cells)))
         }
-        _ => run(output.reborrow()),
+        _ => run(output),
     }
 }
 
@@ -71,19 +70,18 @@ impl<'a> Sink<'a> {
 
     /// The output's own memory, if a kernel can write straight to it.
     pub fn direct(&self, rect: &Rect) -> Option<Region> {
-        match &self.output {
-            Destination::Device(resident) if resident.kind() == self.commands.arithmetic.kind() => {
-                resident.pieces().bindable(self.commands.gpu, rect)
-            }
-            _ => None,
-        }
+        let resident = Resident::of(self.output.as_storage())?;
+        resident
+            .pieces
+            .bindable(self.commands.gpu, rect)
+            .filter(|_| resident.kind == self.commands.arithmetic.kind())
     }
 
     /// Delivers a region that starts its buffer to `rect` of the output.
     pub fn put(&mut self, result: Region, rect: &Rect) -> Result<()> {
         let commands = self.commands;
-        if let Destination::Device(resident) = &self.output {
-            let mut parts = resident.pieces().overlapping(rect);
+        if let Some(resident) = Resident::of(self.output.as_storage()) {
+            let mut parts = resident.pieces.overlapping(rect);
             return parts.try_for_each(|(within, to)| {
                 copy(commands, &result.part(&within), &to, self.must_be_finite)
             });

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use wgpu::BufferUsages as Usage;
 
-use super::{
-    Gpu,
-    buffers::{Lease, Purpose},
-};
+use super::{Gpu, buffers::Purpose, pool::Lease};
 use crate::Result;
 
 pub(super) struct Stopwatch {

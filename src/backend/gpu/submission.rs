@@ -7,7 +7,7 @@ use std::sync::{
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Gpu, buffers::Lease, stopwatch::Stopwatch, tuning::Part};
+use super::{Gpu, pool::Lease, stopwatch::Stopwatch, tuning::Part};
 use crate::{GpuError, Result, data::steps};
 
 /// Uniforms start at multiples of at most this.
@@ -64,6 +64,17 @@ impl Span {
         let (offset, size) = (self.start as u64, wgpu::BufferSize::new(self.len as u64));
         wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.lease, offset, size })
     }
+}
+
+/// What a kernel reads and writes: bindings 1 to 6.
+#[derive(Default)]
+pub(super) struct Bindings {
+    pub input: Option<Span>,
+    pub quads: Option<Span>,
+    pub terms: Option<Span>,
+    pub weights: Option<Span>,
+    pub row_factors: Option<Span>,
+    pub output: Option<Span>,
 }
 
 pub(super) struct Dispatch {

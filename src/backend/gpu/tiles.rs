@@ -1,6 +1,5 @@
-//! The shapes of the tiled kernels, and the choice among them. `shaders/tile.wgsl` has the terms.
+//! The shapes of the tiled kernels. `shaders/tile.wgsl` has the terms.
 
-use super::Gpu;
 use crate::data::Arithmetic;
 
 pub const THREADS: usize = 256;
@@ -66,7 +65,7 @@ impl Tile {
     }
 
     /// The time for a tile: its multiply-adds, its loads from shared memory, and its staging.
-    fn cost(self) -> f64 {
+    pub(super) fn cost(self) -> f64 {
         let (a, b) = (self.blocks.0 as f64, self.blocks.1 as f64);
         let (height, width) = (self.size().0 as f64, self.size().1 as f64);
         height * width * (1.0 + 0.4 * (a + b) / (a * b)) + 12.0 * (height + width)
@@ -83,17 +82,6 @@ impl Tile {
         }
     }
 
-    /// With a stage that fits the device's shared memory.
-    pub(super) fn fitted(mut self, gpu: &Gpu, arithmetic: Arithmetic, kernel: Tiled) -> Self {
-        let room = gpu.context.limits.max_compute_workgroup_storage_size as usize;
-        while self.shared_quads(kernel) * 4 * arithmetic.kind().bytes() > room
-            && self.stage > self.layers().max(4)
-        {
-            self.stage /= 2;
-        }
-        self
-    }
-
     /// Four blocks a thread take about 200 registers, which only discrete GPUs have, and only for f32.
     pub(super) fn is_affordable(self, arithmetic: Arithmetic, is_discrete: bool) -> bool {
         let most_blocks = match arithmetic {
@@ -103,34 +91,4 @@ impl Tile {
         };
         self.blocks.0 * self.blocks.1 <= most_blocks
     }
-}
-
-fn cheapest(tiles: impl Iterator<Item = Tile>, count: impl Fn(Tile) -> f64) -> Tile {
-    let cost = |tile: &Tile| count(*tile) * tile.cost();
-    tiles.min_by(|a, b| cost(a).total_cmp(&cost(b))).expect("the 64×64 tile does any job")
-}
-
-pub(super) fn for_covariance(gpu: &Gpu, arithmetic: Arithmetic, lanes: usize) -> Tile {
-    let can_do = |tile: &Tile| !tile.stands_alone() || lanes <= tile.size().0;
-    let count = |tile: Tile| {
-        let side = lanes.div_ceil(tile.size().0) as f64;
-        // A tile of 2×2 blocks skips one of them on the diagonal.
-        side * (side + 1.0) / 2.0 - if tile.blocks.0 == 2 { side / 4.0 } else { 0.0 }
-    };
-    let candidates = COVARIANCE_TILES
-        .into_iter()
-        .filter(|tile| can_do(tile) && tile.is_affordable(arithmetic, gpu.is_discrete()));
-    let tile = gpu.tuning.covariance_tile.filter(can_do).unwrap_or_else(|| cheapest(candidates, count));
-    tile.fitted(gpu, arithmetic, Tiled::Covariance)
-}
-
-pub(super) fn for_projection(gpu: &Gpu, arithmetic: Arithmetic, lanes: usize, width: usize) -> Tile {
-    let count = |tile: Tile| (lanes.div_ceil(tile.size().0) * width.div_ceil(tile.size().1)) as f64;
-    let candidates =
-        PROJECTION_TILES.into_iter().filter(|tile| tile.is_affordable(arithmetic, gpu.is_discrete()));
-    gpu.tuning.projection_tile.unwrap_or_else(|| cheapest(candidates, count)).fitted(
-        gpu,
-        arithmetic,
-        Tiled::Projection,
-    )
 }

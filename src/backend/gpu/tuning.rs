@@ -1,14 +1,9 @@
-//! The seam for this crate's own tests and benchmarks. It is not a stable interface.
+//! The settings that tests and benchmarks may change, and what a handle counts for them.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use super::{Gpu, adapters};
-pub use super::{
-    shader::Kernel,
-    tiles::{COVARIANCE_TILES, PROJECTION_TILES, Tile},
-};
-use crate::Result;
-pub use crate::plan::{CpuRates, GpuRates};
+use super::tiles::Tile;
+use crate::plan::GpuRates;
 
 /// What the library otherwise decides, and faults to inject.
 #[derive(Clone, Debug)]
@@ -21,7 +16,7 @@ pub struct Tuning {
     pub chunk_bytes: usize,
     /// The submissions that the host may be ahead by.
     pub in_flight: usize,
-    /// See [`Gpu::memory_budget`].
+    /// See [`Gpu::memory_budget`](crate::Gpu::memory_budget).
     pub memory_budget: Option<usize>,
     /// The most f32 operations in a submission.
     pub work_limit: Option<u64>,
@@ -79,13 +74,6 @@ impl Default for Tuning {
     }
 }
 
-impl Tuning {
-    /// A handle to the device of `gpu` that follows this tuning, and has counts of its own.
-    pub fn on(self, gpu: &Gpu) -> Gpu {
-        Gpu { context: gpu.context.clone(), tuning: Arc::new(self), counts: Arc::default(), on_trial: None }
-    }
-}
-
 /// What a handle has done, apart from checking kernels and measuring.
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
@@ -120,24 +108,4 @@ impl Counts {
         self.submissions += 1;
         self.submissions - 1
     }
-}
-
-/// The counts of this handle and its clones since the last call.
-pub fn take_counts(gpu: &Gpu) -> Counts {
-    std::mem::take(&mut gpu.counts())
-}
-
-/// The adapter that the library would use.
-pub fn adapter() -> Result<wgpu::Adapter> {
-    Ok(adapters::find(&adapters::default_name())?.1)
-}
-
-/// A device of its own, with the features and limits that `adjust` leaves.
-pub fn open(adjust: impl FnOnce(&mut wgpu::DeviceDescriptor<'_>)) -> Result<Gpu> {
-    Ok(adapters::open(&adapter()?, adjust)?)
-}
-
-/// Measures afresh, as `auto` does once. Also returns the time that it took, without compiling.
-pub fn measure(gpu: &Gpu) -> Result<(GpuRates, CpuRates, Duration)> {
-    super::measure::measure(gpu)
 }

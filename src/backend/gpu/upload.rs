@@ -4,11 +4,12 @@
 use faer::MatRef;
 use wgpu::WriteOnly;
 
-use super::{buffers::Purpose, commands::Commands, rect::Rect, region::Region};
+use super::{buffers::Purpose, commands::Commands, rect::Rect, region::Region, submission::Span};
 use crate::{
     Result,
-    data::{Cells, Shape, Stored, packed_rows, row_slice, steps, with_matrix},
-    parallel::for_each,
+    data::{Cells, Kind, Real, Shape, Stored, packed_rows, row_slice, steps, with_float, with_matrix},
+    runtime::for_each,
+    stats::Standardizer,
 };
 
 /// Runs of at least this many values are padded to a multiple of 4, so that each starts at a word.
@@ -38,6 +39,26 @@ impl Commands<'_> {
         }
         self.gpu.counts().uploaded_bytes += bytes;
         Ok(Region::new(target, cells.kind(), cells.shape(), is_column_major, packing.stride))
+    }
+
+    pub fn upload_reals(&self, values: impl Iterator<Item = f64>) -> Result<Span> {
+        with_float!(self.arithmetic, T => self.storage_with(&values.map(T::from_f64).collect::<Vec<T>>()))
+    }
+
+    /// The `feature_terms` of `shaders/operand.wgsl`.
+    pub fn upload_terms(&self, standardizers: &[Standardizer]) -> Result<Span> {
+        with_float!(self.arithmetic, T => {
+            let terms = standardizers.iter().map(|standardizer| standardizer.terms::<T>());
+            self.storage_with(&terms.map(|terms| [terms.prescale, terms.high, terms.low, terms.gain]).collect::<Vec<_>>())
+        })
+    }
+}
+
+impl Region {
+    /// A new matrix without gaps.
+    pub fn scratch(commands: &Commands<'_>, kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
+        let lease = commands.lease(Purpose::Storage, shape.rows * shape.columns * kind.bytes())?;
+        Ok(Self::new(lease, kind, shape, is_column_major, shape.in_lines(is_column_major).columns))
     }
 }
 

@@ -4,8 +4,8 @@
 use crate::{
     Result,
     data::{Compressed, SparseCopy, total_weight, weight_of},
-    memory::{check_room, zeroed},
-    moments::Mean,
+    runtime::{check_room, zeroed},
+    stats::Mean,
 };
 
 /// With no more of its weight on stored values, a column's mean is at most three times its spread.

@@ -3,7 +3,7 @@
 use super::sum::Sum;
 use crate::{
     data::{Compressed, weight_of},
-    moments::{Column, ColumnStats, Mean, Summary},
+    stats::{Column, ColumnStats, Mean, Summary},
 };
 
 pub fn column_stats(x: &Compressed<'_>, weights: Option<&[f64]>) -> ColumnStats {

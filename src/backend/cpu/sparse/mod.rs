@@ -16,12 +16,11 @@ use square::Square;
 use super::Cpu;
 use crate::{
     Result,
-    backend::{AffineMap, Engine, Operator},
+    backend::{AffineMap, Operator, Passes},
     data::{Arithmetic, Compressed, Destination, steps, weight_of},
-    memory::zero_mat,
-    moments::{ColumnStats, Moments},
     plan::SparseSquare,
-    standardizer::Standardizer,
+    runtime::zero_mat,
+    stats::{ColumnStats, Moments, Standardizer},
 };
 
 pub(crate) struct SparseCpu<'a> {
@@ -46,11 +45,11 @@ impl<'a> SparseCpu<'a> {
     }
 
     fn count_pass(&self) -> Result<()> {
-        self.dense.monitor.advance(self.stored.lines.rows * self.stored.lines.columns)
+        self.dense.reporter.advance(self.stored.lines.rows * self.stored.lines.columns)
     }
 }
 
-impl Engine for SparseCpu<'_> {
+impl Passes for SparseCpu<'_> {
     fn arithmetic(&self) -> Arithmetic {
         Arithmetic::F64
     }
@@ -66,7 +65,7 @@ impl Engine for SparseCpu<'_> {
         }
         let summary = column_stats::column_stats(self.stored, self.dense.weights).summary;
         let centred = Centred::new(*self.stored, self.dense.weights, |column| summary.columns[column].mean)?;
-        let comoments = Square::covariance(centred, self.dense.weights)?.triangle(self.dense.monitor)?;
+        let comoments = Square::covariance(centred, self.dense.weights)?.triangle(self.dense.reporter)?;
         Ok(Moments { summary, comoments })
     }
 
@@ -74,7 +73,7 @@ impl Engine for SparseCpu<'_> {
         if !self.suits_square(self.stored.shape().rows) {
             return self.dense.gram(standardizers);
         }
-        Square::gram(self.centred(standardizers)?, standardizers)?.triangle(self.dense.monitor)
+        Square::gram(self.centred(standardizers)?, standardizers)?.triangle(self.dense.reporter)
     }
 
     fn standardize(&self, standardizers: &[Standardizer], output: Destination<'_>) -> Result<()> {
@@ -87,7 +86,7 @@ impl Engine for SparseCpu<'_> {
         output.on_host(|mut output| {
             for band in bands {
                 band.project(self.stored, centred.as_ref(), &mut output)?;
-                self.dense.monitor.check()?;
+                self.dense.reporter.check()?;
             }
             self.count_pass()
         })
@@ -109,7 +108,7 @@ impl Engine for SparseCpu<'_> {
                 *row = row.scaled(standardizer.gain);
             }
             output.get_mut(.., band.clone()).copy_from(as_band(&rows, band.len()));
-            self.dense.monitor.check()?;
+            self.dense.reporter.check()?;
         }
         self.count_pass().map(|()| output)
     }
@@ -117,14 +116,14 @@ impl Engine for SparseCpu<'_> {
     /// The smaller of the two, so that the solver's vectors are short and stay in the cache.
     fn operator<'s>(
         &'s self,
-        standardizers: &'s [Standardizer],
+        standardizers: Vec<Standardizer>,
         weights: Option<&'s [f64]>,
         _: usize,
     ) -> Result<Operator<'s>> {
-        let (shape, centred) = (self.stored.shape(), self.centred(standardizers)?);
+        let (shape, centred) = (self.stored.shape(), self.centred(&standardizers)?);
         let (square, factors, gram_diagonal): (_, Vec<f64>, _) = if shape.rows < shape.columns {
             let weight = |row| weight_of(weights, row);
-            let square = Square::gram(centred, standardizers)?;
+            let square = Square::gram(centred, &standardizers)?;
             let diagonal =
                 square.diagonal().iter().enumerate().map(|(row, entry)| entry * weight(row)).collect();
             (square, (0..shape.rows).map(|row| weight(row).sqrt()).collect(), Some(diagonal))
@@ -136,7 +135,7 @@ impl Engine for SparseCpu<'_> {
             )
         };
         let multiply =
-            Box::new(move |vectors: MatRef<'_, f64>| square.times(&factors, vectors, self.dense.monitor));
+            Box::new(move |vectors: MatRef<'_, f64>| square.times(&factors, vectors, self.dense.reporter));
         Ok(Operator { multiply, gram_diagonal })
     }
 }

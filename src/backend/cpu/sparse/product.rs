@@ -9,8 +9,7 @@ use crate::{
     Result,
     backend::cpu::simd::vectorized,
     data::{Compressed, with_lines},
-    memory::zeroed,
-    parallel::{for_each, try_tree_reduce},
+    runtime::{for_each, try_tree_reduce, zeroed},
 };
 
 /// The columns of a dense operand that are taken at once: one cache line.

@@ -16,10 +16,8 @@ use crate::{
     Result,
     backend::cpu::simd::vectorized,
     data::{Compressed, SparseCopy, steps, weight_of, with_lines},
-    memory::zero_mat,
-    parallel::try_for_each,
-    progress::Monitor,
-    standardizer::Standardizer,
+    runtime::{Reporter, try_for_each, zero_mat},
+    stats::Standardizer,
 };
 
 const COLUMNS_A_TASK: usize = 16;
@@ -69,11 +67,11 @@ impl<'a> Square<'a> {
 
     /// F·Mᵀ·W·M·F·vectors, for the diagonal F of `factors`. Each line is read once for both products,
     /// and nothing is held that grows with their number.
-    pub fn times(&self, factors: &[f64], vectors: MatRef<'_, f64>, monitor: &Monitor) -> Result<Mat<f64>> {
+    pub fn times(&self, factors: &[f64], vectors: MatRef<'_, f64>, reporter: &Reporter) -> Result<Mat<f64>> {
         let (a, order) = (self.a(), factors.len());
         let mut images = zero_mat(order, vectors.ncols())?;
         for band in steps(0..vectors.ncols(), BAND) {
-            monitor.check()?;
+            reporter.check()?;
             let operand = rows_of(vectors.get(.., band.clone()), |index| factors[index])?;
             let along_q = Row::sum(&operand, |index| self.q(index));
             // One more row holds the product with pᵀ.
@@ -93,7 +91,7 @@ impl<'a> Square<'a> {
             }
             images.get_mut(.., band.clone()).copy_from(as_band(&rows[..order], band.len()));
         }
-        monitor.advance(2 * a.lines.rows * order).map(|()| images)
+        reporter.advance(2 * a.lines.rows * order).map(|()| images)
     }
 
     /// r such that Mᵀ·W·M = Aᵀ·W·A − r·qᵀ − q·rᵀ.
@@ -114,7 +112,7 @@ impl<'a> Square<'a> {
     }
 
     /// Column j of the lower triangle is a sum over just the lines that store something at j.
-    pub fn triangle(&self, monitor: &Monitor) -> Result<Mat<f64>> {
+    pub fn triangle(&self, reporter: &Reporter) -> Result<Mat<f64>> {
         let (a, r) = (self.a(), self.corrections());
         let flipped = self.flipped.is_none().then(|| SparseCopy::flipped(&a)).transpose()?;
         let across = flipped.as_ref().map_or(self.centred.stored(), SparseCopy::compressed);
@@ -134,7 +132,7 @@ impl<'a> Square<'a> {
                     column[i] = std::mem::take(&mut sums[i]).total() - (r[i] * self.q(j) + self.q(i) * r[j]);
                 }
             }
-            monitor.advance(a.lines.rows * columns.len())
+            reporter.advance(a.lines.rows * columns.len())
         })?;
         Ok(triangle)
     }

@@ -1,6 +1,6 @@
 //! Sparse values come one at a time, so their long sums carry the rounding errors along.
 
-use crate::moments::Mean;
+use crate::stats::Mean;
 
 #[derive(Clone, Copy, Default)]
 pub struct Sum {

@@ -10,18 +10,17 @@ use crate::{
     backend::{
         RUN, SLAB,
         gpu::{
-            commands::{Bindings, Commands, Extent},
+            commands::{Commands, Extent},
             readback::Readback,
             region::{Operand, Region},
             shader::Operation,
-            submission::Span,
+            submission::{Bindings, Span},
             tiles::THREADS,
         },
     },
     data::{Arithmetic, Real, heaviest, steps, total_weight, with_float},
-    moments::{Column, ColumnStats, Mean},
-    parallel::tree_reduce,
-    standardizer::reciprocal,
+    runtime::tree_reduce,
+    stats::{Column, ColumnStats, Mean, reciprocal},
 };
 
 /// The fields of a `Record` in the shader, each for four columns.

@@ -11,17 +11,18 @@ use crate::{
     backend::{
         FeatureAxis,
         gpu::{
-            commands::{Bindings, Commands},
+            commands::Commands,
             readback::Readback,
             rect::Rect,
             region::{Operand, Region},
             shader::Operation,
-            submission::Span,
-            tiles::{self, Tile},
+            submission::{Bindings, Span},
+            tiles::Tile,
+            tiling,
         },
     },
     data::{Arithmetic, Real, steps, with_float},
-    parallel::for_each,
+    runtime::for_each,
 };
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -52,7 +53,7 @@ pub struct PendingTriangle {
 
 impl<'a> Triangle<'a> {
     pub fn new(commands: &'a Commands<'a>, features: FeatureAxis, lanes: usize) -> Self {
-        let tile = tiles::for_covariance(commands.gpu, commands.arithmetic, lanes);
+        let tile = tiling::for_covariance(commands.gpu, commands.arithmetic, lanes);
         let (values, side) = (tile.size().0.pow(2), lanes.div_ceil(tile.size().0));
         let tiles_a_band = (commands.gpu.most_sums(commands.arithmetic) / (values * tile.layers())).max(1);
         let band = |tiles: Range<usize>| (tiles.clone(), Sum::new(commands, tiles.len() * values));

@@ -11,12 +11,13 @@ use crate::{
     backend::{
         FeatureAxis,
         gpu::{
-            commands::{Bindings, Commands},
+            commands::Commands,
             rect::Rect,
             region::{ALONG_DEPTH, ALONG_LANES, NONE, Operand, Region},
             shader::Operation,
-            submission::Span,
-            tiles::{self, Tile},
+            submission::{Bindings, Span},
+            tiles::Tile,
+            tiling,
         },
     },
     data::{Real, Shape, with_float},
@@ -160,7 +161,7 @@ impl<'a> Product<'a> {
 
     fn tiling(&self) -> (Tile, Slabs) {
         let Shape { rows, columns } = self.shape();
-        let tile = tiles::for_projection(self.commands.gpu, self.commands.arithmetic, rows, columns);
+        let tile = tiling::for_projection(self.commands.gpu, self.commands.arithmetic, rows, columns);
         let (height, width) = tile.size();
         let tiles = rows.div_ceil(height) * columns.div_ceil(width);
         let step = if tile.layers() > 1 { tile.layers() } else { tile.stage };

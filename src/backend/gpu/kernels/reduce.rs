@@ -10,13 +10,13 @@ use crate::{
     backend::{
         RUN, SLAB,
         gpu::{
-            commands::{Bindings, Commands, Extent},
-            shader::{Kernel, Operation},
-            submission::Span,
+            commands::{Commands, Extent},
+            shader::Operation,
+            submission::{Bindings, Span},
             tiles::THREADS,
         },
     },
-    data::{Arithmetic, Kind, steps},
+    data::steps,
 };
 
 const FAN_IN: usize = 16;
@@ -59,13 +59,6 @@ impl Slabs {
         let work = depth.next_multiple_of(self.step) * self.work_a_depth;
         Extent { groups: depth.div_ceil(self.depth) * self.tiles, work }
     }
-}
-
-/// Records a dispatch that only signs the receipt.
-pub fn nothing(commands: &Commands<'_>, output: Span) -> Result<()> {
-    let kernel = Kernel { operation: Operation::Reduce, element: Kind::F32, arithmetic: Arithmetic::F32 };
-    let bindings = Bindings { output: Some(output), ..Bindings::default() };
-    commands.dispatch(kernel, &Params { len: 1, ..Params::zeroed() }, bindings, Extent { groups: 1, work: 0 })
 }
 
 /// A running sum of arrays of `len` values. It carries like a counter in base 16.

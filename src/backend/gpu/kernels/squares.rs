@@ -9,10 +9,10 @@ use crate::{
     backend::{
         SLAB,
         gpu::{
-            commands::{Bindings, Commands, Extent},
+            commands::{Commands, Extent},
             region::{Operand, Region},
             shader::Operation,
-            submission::Span,
+            submission::{Bindings, Span},
             tiles::THREADS,
         },
     },

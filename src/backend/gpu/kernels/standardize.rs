@@ -8,11 +8,11 @@ use crate::{
     backend::{
         FeatureAxis,
         gpu::{
-            commands::{Bindings, Commands, Extent},
+            commands::{Commands, Extent},
             rect::{Axis, Rect},
             region::{Operand, Region},
             shader::{Kernel, Operation},
-            submission::Span,
+            submission::{Bindings, Span},
             tiles::THREADS,
         },
     },
@@ -35,11 +35,7 @@ pub struct Params {
 pub fn copy(commands: &Commands<'_>, from: &Region, to: &Region, reports: bool) -> Result<()> {
     let unbindable = [from, to].into_iter().find(|region| !region.is_bindable(commands.gpu));
     let Some(unbindable) = unbindable else {
-        let arithmetic = if Arithmetic::of(from.kind) == Arithmetic::F64 {
-            Arithmetic::F64
-        } else {
-            Arithmetic::of(to.kind)
-        };
+        let arithmetic = Arithmetic::of(from.kind).max(Arithmetic::of(to.kind));
         return dispatch(commands, arithmetic, from, None, to, reports);
     };
     let shape = from.shape;
@@ -83,11 +79,8 @@ fn dispatch(
         features,
         reports: reports.into(),
     };
-    let kernel = Kernel {
-        operation: Operation::Standardize { score: Arithmetic::of(to.kind) },
-        element: from.kind,
-        arithmetic,
-    };
+    let kernel =
+        Kernel { operation: Operation::Standardize { output: to.kind }, element: from.kind, arithmetic };
     let quads = from.shape.rows * from.shape.columns.div_ceil(4);
     let extent = Extent { groups: quads.div_ceil(THREADS), work: 4 * quads * WORK_A_VALUE };
     commands.dispatch(

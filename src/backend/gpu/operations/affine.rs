@@ -18,7 +18,7 @@ use crate::{
         },
     },
     data::steps,
-    standardizer::Standardizer,
+    stats::Standardizer,
 };
 
 /// Z·weights + bias if the features are the depth, and Zᵀ·weights + bias if they are the lanes.

@@ -21,22 +21,20 @@ use super::{
 };
 use crate::{
     Error, Result,
-    backend::{AffineMap, Engine, FeatureAxis, Operator, cpu::Cpu},
-    data::{Arithmetic, CellsMut, Destination, Kind, Source, Table},
-    dataset::Dataset,
-    memory::zero_mat,
-    moments::{ColumnStats, Mean, Moments},
-    standardizer::Standardizer,
+    backend::{AffineMap, FeatureAxis, Operator, Passes, cpu::Cpu},
+    data::{Arithmetic, Block, CellsMut, Destination, Kind, Storage, Table},
+    runtime::zero_mat,
+    stats::{ColumnStats, Mean, Moments, Standardizer},
 };
 
-/// One job's data on one GPU.
-pub(crate) struct Session<'a> {
+/// A block on one GPU.
+pub(crate) struct OnGpu<'a> {
     chunks: Chunks<'a>,
     arithmetic: Arithmetic,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(gpu: Gpu, data: Dataset<'a>, passes: usize) -> Self {
+impl<'a> OnGpu<'a> {
+    pub fn new(gpu: Gpu, data: Block<'a>, passes: usize) -> Self {
         let room = if passes > 1 { gpu.room_for_data().saturating_sub(gpu.leased_bytes()) } else { 0 };
         Self { chunks: Chunks::new(gpu, data, room), arithmetic: Arithmetic::F32 }
     }
@@ -45,26 +43,18 @@ impl<'a> Session<'a> {
         &self.chunks.gpu
     }
 
-    pub fn run<R>(
-        &mut self,
-        arithmetic: Arithmetic,
-        task: impl FnOnce(&dyn Engine) -> Result<R>,
-    ) -> Result<R> {
-        self.prepare(arithmetic)?;
-        task(self)
-    }
-
-    fn prepare(&mut self, arithmetic: Arithmetic) -> Result<()> {
+    /// For passes in this arithmetic.
+    pub fn prepare(&mut self, arithmetic: Arithmetic) -> Result<&dyn Passes> {
         self.device().check_trusted()?;
         // Only the host can centre f64 values before it rounds them.
-        self.arithmetic = match self.chunks.data.source() {
-            Source::Device(resident) if resident.kind() == Kind::F64 => Arithmetic::F64,
+        self.arithmetic = match self.chunks.data.storage() {
+            Storage::Device(resident) if resident.kind() == Kind::F64 => Arithmetic::F64,
             _ => arithmetic,
         };
         if self.narrowed().is_none() && self.chunks.narrowing.take().is_some() {
             self.chunks.kept.give_up_all();
         }
-        Ok(())
+        Ok(self)
     }
 
     fn commands(&self) -> Result<Commands<'_>> {
@@ -115,7 +105,7 @@ impl<'a> Session<'a> {
     }
 }
 
-impl Engine for Session<'_> {
+impl Passes for OnGpu<'_> {
     fn arithmetic(&self) -> Arithmetic {
         self.arithmetic
     }
@@ -193,11 +183,11 @@ impl Engine for Session<'_> {
 
     fn operator<'s>(
         &'s self,
-        standardizers: &'s [Standardizer],
+        standardizers: Vec<Standardizer>,
         _: Option<&'s [f64]>,
         _: usize,
     ) -> Result<Operator<'s>> {
-        let standardizers = self.remaining(standardizers);
+        let standardizers = self.remaining(&standardizers).into_owned();
         let multiply = move |vectors: MatRef<'_, f64>| self.times_square(&standardizers, vectors);
         Ok(Operator { multiply: Box::new(multiply), gram_diagonal: None })
     }

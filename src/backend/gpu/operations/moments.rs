@@ -6,7 +6,7 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use super::Session;
+use super::OnGpu;
 use crate::{
     Error, Result,
     backend::{
@@ -22,14 +22,11 @@ use crate::{
         },
     },
     data::heaviest,
-    memory::zero_mat,
-    moments::{ColumnStats, Moments, Summary},
-    parallel::beside,
-    standardizer::{Standardizer, reciprocal},
+    plan,
+    runtime::{beside, zero_mat},
+    stats::{ColumnStats, Moments, Standardizer, Summary, reciprocal},
 };
 
-/// The most chunks in a batch, which are all on the device at once.
-const LONGEST_BATCH: usize = 8;
 /// Merging a smaller matrix takes less time than waking a thread.
 const NARROWEST_TO_MERGE_ASIDE: usize = 128;
 
@@ -52,12 +49,12 @@ impl<'r> Stats<'r> {
     /// Loads a chunk, and returns it.
     fn start(
         &mut self,
-        session: &Session<'_>,
+        on_gpu: &OnGpu<'_>,
         commands: &Commands<'_>,
         rect: &'r Rect,
         anchor: Anchor,
     ) -> Result<Region> {
-        let (chunk, weights) = (session.chunks.load(commands, rect)?, session.chunks.weights_of(rect));
+        let (chunk, weights) = (on_gpu.chunks.load(commands, rect)?, on_gpu.chunks.weights_of(rect));
         self.pending.push_back((rect, PendingStats::start(commands, &chunk, weights, anchor)?));
         Ok(chunk)
     }
@@ -99,7 +96,7 @@ impl PendingMoments {
     }
 }
 
-impl Session<'_> {
+impl OnGpu<'_> {
     pub(super) fn stats_on_device(&self) -> Result<ColumnStats> {
         let (commands, rects) = (&self.commands()?, self.chunks.rects(self.chunks.shape().long_axis()));
         let mut stats = Stats::default();
@@ -125,10 +122,9 @@ impl Session<'_> {
     pub(super) fn moments_by_batches(&self, anchor: Anchor) -> Result<Moments> {
         let (commands, rects, columns) =
             (&self.commands()?, self.chunks.rects(Axis::Rows), self.chunks.shape().columns);
-        // A batch ends with a d×d readback, which only many rows repay.
         let batch_len = match self.chunks.are_resident(&rects) {
             true => rects.len(),
-            false => (32 * columns).div_ceil(rects[0].rows.len()).min(LONGEST_BATCH),
+            false => plan::chunks_a_batch(rects[0].shape()),
         };
         let (mut total, mut loaded, mut multiplied) =
             (self.no_moments()?, None, VecDeque::<PendingMoments>::new());

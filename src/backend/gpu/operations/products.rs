@@ -3,13 +3,13 @@
 use faer::{Mat, MatRef};
 
 use super::{
-    Session,
+    OnGpu,
     affine::{Terms, band_width},
 };
 use crate::{
     Result,
     backend::{
-        Engine, FeatureAxis, Multiply,
+        FeatureAxis, Multiply, Passes,
         gpu::{
             Gpu,
             chunks::Chunks,
@@ -21,10 +21,9 @@ use crate::{
             submission::Span,
         },
     },
-    data::{Arithmetic, Cells, CellsMut, Destination, Shape, Source, heaviest, steps},
-    dataset::Dataset,
-    memory::zero_mat,
-    standardizer::Standardizer,
+    data::{Arithmetic, Block, Cells, CellsMut, Destination, Shape, Storage, heaviest, steps},
+    runtime::zero_mat,
+    stats::Standardizer,
 };
 
 impl Gpu {
@@ -42,10 +41,10 @@ impl Gpu {
             return None;
         }
         // Its transpose is the same matrix, with each chunk of rows in one piece.
-        let data = Dataset::new(Source::Host(Cells::F64(matrix.transpose())), None);
-        let session = Session { chunks: Chunks::new(self.clone(), data, room), arithmetic };
+        let data = Block::new(Storage::Host(Cells::F64(matrix.transpose())), None);
+        let on_gpu = OnGpu { chunks: Chunks::new(self.clone(), data, room), arithmetic };
         let as_it_is = vec![Standardizer::IDENTITY; order];
-        Some(Box::new(move |vectors| session.project_transposed(&as_it_is, vectors)))
+        Some(Box::new(move |vectors| on_gpu.project_transposed(&as_it_is, vectors)))
     }
 }
 
@@ -58,7 +57,7 @@ struct Square<'a> {
     heaviest: f64,
 }
 
-impl Session<'_> {
+impl OnGpu<'_> {
     pub(super) fn times_square(
         &self,
         standardizers: &[Standardizer],
@@ -97,7 +96,7 @@ impl<'a> Square<'a> {
             let chunk = self.chunks.load(commands, rect)?;
             let scores =
                 Product::new(commands, FeatureAxis::Depth, &chunk, &terms, &weights).result(false)?;
-            self.chunks.data.monitor.advance(rect.rows.len() * rect.columns.len())?;
+            self.chunks.data.reporter.advance(rect.rows.len() * rect.columns.len())?;
             images.add(&self.back(&chunk, &terms, &Weights::of(&scores), self.row_factors(rect)?))?;
         }
         images.finish()

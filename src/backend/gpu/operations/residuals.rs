@@ -1,10 +1,10 @@
 //! T², Q and the rebuilt rows of data on the device, in one pass that downloads only those.
 
-use super::{Session, affine::most_lanes};
+use super::{OnGpu, affine::most_lanes};
 use crate::{
     Result,
     backend::{
-        AffineMap, FeatureAxis, Residuals,
+        AffineMap, Basis, FeatureAxis,
         gpu::{
             kernels::{
                 project::{Product, Weights},
@@ -15,32 +15,42 @@ use crate::{
         },
     },
     data::{Arithmetic, CellsMut, Destination},
-    memory::{check_room, zero_mat},
+    runtime::{check_room, mat_from_fn, zero_mat},
+    stats::Standardizer,
 };
 
-impl Session<'_> {
+impl OnGpu<'_> {
     /// T² and Q for each row, and if wanted the rows as an inverse map has `rebuilt` them. `None` if the device cannot
     /// hold the model, or lacks the arithmetic.
     pub(crate) fn residuals(
         mut self,
         arithmetic: Arithmetic,
-        model: &Residuals<'_>,
+        model: &Basis<'_>,
+        forward: &AffineMap,
         mut rebuilt: Option<(&AffineMap, CellsMut<'_>)>,
     ) -> Result<Option<[Vec<f64>; 2]>> {
-        let ((columns, k), rows) = (model.forward.weights.shape(), self.chunks.shape().rows);
+        let ((columns, k), rows) = (forward.weights.shape(), self.chunks.shape().rows);
         let model_bytes = (columns + 4) * (k + 4) * arithmetic.kind().bytes();
         if !self.device().can_do(arithmetic) || model_bytes > self.device().binding_limit() {
             return Ok(None);
         }
         self.prepare(arithmetic)?;
         let commands = &self.commands()?;
-        let Residuals { forward, explain, .. } = model;
+        let whiten = |gain| Standardizer { gain, ..Standardizer::IDENTITY };
+        let to_residual = |j: usize| Standardizer {
+            mean: model.features[j].mean,
+            gain: model.residual_unit(j) / model.features[j].scale,
+        };
+        let explain = mat_from_fn(k, columns, |c, j| match c < model.variances.len() {
+            true => model.components[(c, j)] * model.score_units[c] * model.residual_unit(j),
+            false => 0.0,
+        })?;
         let terms = commands.upload_terms(&forward.standardizers)?;
-        let whitening = commands.upload_terms(&model.whitening)?;
-        let residual_terms = commands.upload_terms(&model.residual_terms)?;
-        let as_they_are = commands.upload_terms(&explain.standardizers)?;
+        let whitening = commands.upload_terms(&Vec::from_iter(model.whitening().map(whiten)))?;
+        let residual_terms = commands.upload_terms(&Vec::from_iter((0..columns).map(to_residual)))?;
+        let as_they_are = commands.upload_terms(&vec![Standardizer::IDENTITY; k])?;
         let to_scores = Weights::upload(commands, forward.weights.as_ref(), None)?;
-        let to_explained = Weights::upload(commands, explain.weights.as_ref(), None)?;
+        let to_explained = Weights::upload(commands, explain.as_ref(), None)?;
         let to_rows = rebuilt
             .as_ref()
             .map(|(inverse, _)| Weights::upload(commands, inverse.weights.as_ref(), Some(&inverse.bias)));

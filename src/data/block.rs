@@ -1,0 +1,100 @@
+//! A matrix that is all at hand, with what goes with it on the way to a backend.
+
+use std::{borrow::Cow, sync::Arc};
+
+use super::{Holes, Input, Owned, Shape, Storage, Table, total_weight};
+use crate::{
+    Result,
+    runtime::{Callback, Reporter},
+};
+
+/// All of a call's input, or one block of a source that has several.
+#[derive(Clone)]
+pub struct Block<'a> {
+    original: Storage<'a>,
+    /// Stands in for data on a GPU, once the host has had to read it.
+    downloaded: Option<Arc<Owned>>,
+    pub weights: Option<Cow<'a, [f64]>>,
+    /// The missing cells, with the values that the kernels see there.
+    pub holes: Option<Arc<Holes>>,
+    pub reporter: Reporter,
+}
+
+/// How much data there is: the rows that have any weight, and their total weight.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub rows: u64,
+    pub weight: f64,
+}
+
+impl Sample {
+    pub fn of(rows: usize, weights: Option<&[f64]>) -> Self {
+        weights.map_or(Self::unweighted(rows as u64), |weights| Self {
+            rows: weights.iter().filter(|&&weight| weight > 0.0).count() as u64,
+            weight: total_weight(weights),
+        })
+    }
+
+    pub fn unweighted(rows: u64) -> Self {
+        Self { rows, weight: rows as f64 }
+    }
+
+    /// min(n, d): how many components there are.
+    pub fn size(self, columns: usize) -> usize {
+        self.rows.min(columns as u64) as usize
+    }
+}
+
+impl<'a> Block<'a> {
+    pub fn new(storage: Storage<'a>, weights: Option<&'a [f64]>) -> Self {
+        Self {
+            original: storage,
+            downloaded: None,
+            weights: weights.map(Cow::Borrowed),
+            holes: None,
+            reporter: Reporter::default(),
+        }
+    }
+
+    pub fn of(x: &'a impl Input) -> Self {
+        Self::new(x.storage(), x.weights())
+    }
+
+    /// With the progress of this many `passes` over it going to `callback`.
+    pub fn reported(self, callback: Option<&Callback>, passes: usize) -> Self {
+        Self { reporter: Reporter::new(callback, self.shape().values(), passes), ..self }
+    }
+
+    pub fn storage(&self) -> Storage<'_> {
+        self.downloaded.as_ref().map_or(self.original, |owned| Storage::Host(owned.cells()))
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.original.shape()
+    }
+
+    pub fn sample(&self) -> Sample {
+        Sample::of(self.shape().rows, self.weights.as_deref())
+    }
+
+    pub fn bring_to_host(&mut self) -> Result<()> {
+        if let Storage::Device(resident) = self.storage() {
+            self.downloaded = Some(Arc::new(resident.download(0..resident.shape().rows)?));
+        }
+        Ok(())
+    }
+
+    /// For data that is known not to be on a GPU.
+    pub fn host_table(&self) -> Table<'_> {
+        self.table().expect("the data is on the host")
+    }
+
+    /// `None` for data on a GPU.
+    pub fn table(&self) -> Option<Table<'_>> {
+        match self.storage() {
+            Storage::Host(cells) => Some(Table::new(cells, self.holes.as_deref().map(Holes::compressed))),
+            Storage::Sparse(stored) => Some(Table::sparse(*stored)),
+            Storage::Device(_) => None,
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Saved models and streams. `docs/file-format.md` describes them.
+
+mod column_task;
+mod container;
+mod model;
+mod replacement;
+mod stream;
+
+pub use replacement::Replacement;
+#[cfg(feature = "plot")]
+pub(crate) use replacement::write;

@@ -1,0 +1,89 @@
+//! The source that is a single block: a matrix in memory, or on a GPU.
+
+use nalgebra::DMatrix;
+
+use super::{
+    driver::fit,
+    source::{Rows, Solution, Source, Steps},
+};
+use crate::{
+    Input, Keep, Missing, Model, Output, Pca, Result, Score,
+    backend::{Place, PlacedBlock},
+    data::{Block, Storage, Writable},
+    plan::{Blocks, Outline, Plan},
+    runtime::zeros,
+};
+
+impl Pca {
+    /// Finds the components of `x`, which has one sample a row.
+    pub fn fit(&self, x: &impl Input) -> Result<Model> {
+        fit(self, &mut Whole::new(self, Block::of(x), false)?)
+    }
+
+    /// Fits `x` and returns its scores too. A GPU receives the data once, if it has the room.
+    pub fn fit_transform<X: Input>(&self, x: &X) -> Result<(Model, DMatrix<Score<X>>)> {
+        let mut source = Whole::new(self, Block::of(x), true)?;
+        let model = fit(self, &mut source)?;
+        let mut scores = zeros(x.storage().shape().rows, model.n_components())?;
+        Ok((model.with_scores(source.placed, scores.destination())?, scores))
+    }
+
+    /// Like [`Pca::fit_transform`], but writes the scores to `scores`, which must be n×k.
+    pub fn fit_transform_into<X: Input>(&self, x: &X, scores: &mut impl Output<Score<X>>) -> Result<Model> {
+        if let Keep::Count(count) = self.options.keep {
+            scores.destination().check_shape(x.storage().shape().rows, count)?;
+        }
+        let mut source = Whole::new(self, Block::of(x), true)?;
+        fit(self, &mut source)?.with_scores(source.placed, scores.destination())
+    }
+}
+
+pub(super) struct Whole<'a> {
+    pub placed: PlacedBlock<'a>,
+    pub outline: Outline,
+    missing: Missing,
+}
+
+impl<'a> Whole<'a> {
+    pub fn new(Pca { options, hardware }: &Pca, mut data: Block<'a>, with_scores: bool) -> Result<Self> {
+        let mut outline = Outline::new(data.shape(), data.sample(), data.storage().kind(), Blocks::One);
+        if let Storage::Sparse(sparse) = data.storage() {
+            outline.stored = Some(sparse.stored());
+        }
+        // This refuses a bad job before any data is read. Dropped rows may change it.
+        Plan::new(outline, options)?;
+        data.settle_holes(options.missing)??;
+        outline.sample = data.sample();
+        let plan = Plan::new(outline, options)?;
+        let cost = if with_scores { plan.cost.then_project(outline.shape, options.keep) } else { plan.cost };
+        let data = data.reported(options.progress.as_ref(), cost.passes);
+        let placed = PlacedBlock::new(data, options.backend, hardware, cost)?;
+        Ok(Self { placed, outline, missing: options.missing })
+    }
+}
+
+impl Source for Whole<'_> {
+    fn outline(&self) -> Outline {
+        self.outline
+    }
+
+    fn read(&mut self, plan: &Plan, steps: &Steps<'_>) -> Result<Solution> {
+        let data = self.placed.data.clone();
+        let (shape, weights) = (data.shape(), data.weights.as_deref());
+        self.placed.run(plan.cost.arithmetic, |passes| {
+            steps(&Rows { passes, shape, weights }.reading(&data.reporter))
+        })
+    }
+
+    fn place(&self) -> Place {
+        self.placed.place()
+    }
+
+    fn has_fills(&self) -> bool {
+        self.placed.data.holes.is_some() && self.missing != Missing::Drop
+    }
+
+    fn fill_holes(&mut self, model: &Model) -> Result<()> {
+        self.placed.change(|data| data.fill_holes(&model.basis(false)))
+    }
+}

@@ -1,0 +1,64 @@
+//! Products and copies of f64 matrices, on all the threads and with the same bits on any number.
+
+use faer::{Accum, Mat, MatMut, MatRef, Par, linalg::matmul::matmul, reborrow::ReborrowMut};
+
+use super::{
+    memory::{copy, faer_scratch, zero_mat},
+    threads::{for_each, try_for_each},
+};
+use crate::Result;
+
+/// `a·b`.
+pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    let mut product = zero_mat(a.nrows(), b.ncols())?;
+    add_product(product.as_mut(), 1.0, a, b)?;
+    Ok(product)
+}
+
+/// `a·b` for a symmetric `a` and a narrow `b`. As `(bᵀ·a)ᵀ`, it reads `a` once and never repacks it.
+pub fn symmetric_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    let (mut transposed, b) = (zero_mat(b.ncols(), a.ncols())?, copy(b.transpose())?);
+    add_product(transposed.transpose_mut(), 1.0, a.transpose(), b.transpose())?;
+    copy(transposed.transpose())
+}
+
+/// `sum += factor·a·b`, in bands of rows that depend on the shapes alone.
+pub fn add_product(
+    mut sum: MatMut<'_, f64>,
+    factor: f64,
+    mut a: MatRef<'_, f64>,
+    b: MatRef<'_, f64>,
+) -> Result<()> {
+    const WORK_A_BAND: usize = 1 << 20;
+    let rows_a_band = (WORK_A_BAND / (b.nrows() * b.ncols()).max(1)).max(1).next_multiple_of(48);
+    let mut bands = Vec::new();
+    while a.nrows() > 0 {
+        let rows = rows_a_band.min(a.nrows());
+        let (band_of_sum, band_of_a);
+        (band_of_sum, sum) = sum.split_at_row_mut(rows);
+        (band_of_a, a) = a.split_at_row(rows);
+        bands.push((band_of_sum, band_of_a));
+    }
+    try_for_each(&mut bands, |(sum, a)| {
+        faer_scratch::reserve().map(|()| matmul(sum.rb_mut(), Accum::Add, *a, b, factor, Par::Seq))
+    })
+}
+
+/// Fills a symmetric matrix from `entry(i, j)`, which is asked only for i ≥ j of `indices`.
+pub fn fill_symmetric(
+    matrix: MatMut<'_, f64>,
+    indices: &[usize],
+    entry: impl Fn(usize, usize) -> f64 + Sync,
+) {
+    // Going across a band of columns reads the mirrored half in runs.
+    const BAND: usize = 8;
+    let mut bands: Vec<_> = matrix.col_iter_mut().zip(indices).collect();
+    let mut bands: Vec<_> = bands.chunks_mut(BAND).collect();
+    for_each(&mut bands, indices.len() >= 192, |band| {
+        for (row, &i) in indices.iter().enumerate() {
+            for &mut (ref mut column, &j) in band.iter_mut() {
+                column[row] = entry(i.max(j), i.min(j));
+            }
+        }
+    });
+}

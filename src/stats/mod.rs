@@ -1,0 +1,11 @@
+//! Statistics of columns that merge exactly, and the scaling that follows from them.
+
+mod features;
+mod moments;
+mod partial;
+mod standardizer;
+
+pub(crate) use features::{Feature, covariance, features, fit_f32};
+pub use moments::{Column, ColumnStats, Mean, Moments, Summary};
+pub(crate) use partial::{LARGEST_VALUE, Partial};
+pub use standardizer::{Standardizer, Terms, power_of_two, reciprocal};
