@@ -1,6 +1,7 @@
 //! `wgpca._wgpca`: the library's calls on NumPy's arrays. The package around it checks and converts
 //! what users pass, and `wgpca/_wgpca.pyi` has the types.
 
+mod cluster;
 mod error;
 mod fit;
 mod input;
@@ -19,6 +20,9 @@ mod _wgpca {
 
     #[pymodule_export]
     use super::{
+        cluster::{
+            fit_batches, fit_columns, join_column_results, most_columns, prefers_columns, run_column_task,
+        },
         error::GpuError,
         fit::{fit, fit_covariance, standardize},
         model::Model,

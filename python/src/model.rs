@@ -153,7 +153,6 @@ impl Model {
             "feature_names" => model.feature_names().into_bound_py_any(py),
             "rank" => model.rank().into_bound_py_any(py),
             "unresolved" => model.unresolved().into_bound_py_any(py),
-            "is_resolved" => model.is_resolved().into_bound_py_any(py),
             "converged" => model.convergence().is_none_or(|it| it.converged).into_bound_py_any(py),
             "backend" => model.backend().to_string().into_bound_py_any(py),
             "device" => model.device().into_bound_py_any(py),
@@ -175,6 +174,15 @@ impl Model {
             let x = x.input::<F>()?;
             Ok(written(py, shape, |scores| self.run(py, shape.0, |model| model.transform_into(&x, scores)))?.0)
         })
+    }
+
+    fn partial_scores<'py>(
+        &self,
+        py: Python<'py>,
+        first_column: usize,
+        x: Matrix<'_>,
+    ) -> PyResult<Table<'py>> {
+        Ok(array(py, self.of_rows(py, x, |model, x| model.partial_scores(first_column, x))?))
     }
 
     fn inverse_transform<'py>(

@@ -1,4 +1,4 @@
-//! The moments of the rows so far.
+//! The rows so far.
 
 use pyo3::{prelude::*, types::PyBytes};
 
@@ -38,10 +38,13 @@ impl Stream {
         Ok(Self { stream, options, columns, interrupt })
     }
 
-    fn push(&mut self, py: Python<'_>, x: Matrix<'_>, weights: Weights<'_>, in_f64: bool) -> PyResult<()> {
-        if in_f64 {
+    fn compute_in_f64(&mut self, is_wanted: bool) {
+        if is_wanted {
             self.stream.compute_in_f64();
         }
+    }
+
+    fn push(&mut self, py: Python<'_>, x: Matrix<'_>, weights: Weights<'_>) -> PyResult<()> {
         let (cost, batch) =
             (Cost::of_product(x.shape.0, self.columns, self.columns), x.weighted::<f64>(&weights)?);
         self.interrupt.run(py, cost, || self.stream.push(&batch))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from agreement import assert_close, assert_same_fit
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, LocalCluster, get_task_stream, wait
 
 from wgpca import PCA, GpuError
 
@@ -144,6 +144,72 @@ def test_batches_and_row_statistics(x):
     assert_close(pca.score(lazy), local.score(x))
     with pytest.raises(TypeError, match="gather"):
         pca.reconstruct(lazy)
+
+
+@pytest.fixture
+def wide():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(40, 4)) @ rng.normal(size=(4, 20_000)) + rng.normal(50, 1, (40, 20_000))
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [(40, 20_000), (40, 250), (7, 20_000), ((13, 0, 27), (1, 0, 15_000, 4_999))],
+    ids=["one block", "a deep tree", "by rows", "uneven and empty"],
+)
+def test_a_wide_array_equals_the_fit_on_one_machine(wide, chunks):
+    pca, local = PCA(3, scaling="standardize"), PCA(3, scaling="standardize")
+    lazy = da.from_array(wide, chunks)
+    assert_close(pca.fit_transform(lazy).compute(), local.fit_transform(wide))
+    assert_same_fit(pca, local)
+    assert_close(pca.q_residuals(lazy).compute(), local.q_residuals(wide))
+
+
+def test_a_wide_array_is_reduced_where_it_lies(client, backend):
+    x = da.random.default_rng(1).random((200, 100_000), "f4", chunks=(200, 10_000)).persist()
+    wait(x)
+    with get_task_stream(client) as stream:
+        pca = PCA(2, backend=backend)
+        scores = pca.fit_transform(x).compute()
+    reducing = [task for task in stream.data if "as_is" in str(task["key"])]
+    assert len({task["worker"] for task in reducing}) == 2
+    assert max(task["nbytes"] for task in stream.data) < x.blocks[0, 0].nbytes / 1.5
+    assert (pca.backend_, pca.route_, scores.dtype) == (backend, "gram", np.float32)
+    np.testing.assert_allclose(scores.var(axis=0, ddof=1), pca.explained_variance_, rtol=1e-4)
+
+
+def test_a_killed_worker_changes_nothing_in_a_wide_fit(client, wide, tmp_path):
+    def die_once(block, marker=str(tmp_path / "killed"), block_id=None):
+        if block_id[1] == 12 and not Path(marker).exists():
+            Path(marker).touch()
+            os.kill(os.getpid(), 9)
+        return block
+
+    pca = PCA(3).fit(da.from_array(wide, (40, 1_000)).map_blocks(die_once, meta=wide[:0]))
+    assert (tmp_path / "killed").exists()
+    assert_same_fit(pca, PCA(3).fit(wide))
+    client.wait_for_workers(2, timeout=60)
+
+
+@pytest.mark.parametrize("missing", ["drop", "mean"])
+def test_weights_and_holes_in_a_wide_array(wide, missing):
+    weights = np.linspace(0, 2, 40)
+    wide[5, 3] = wide[30, 17_000] = np.nan
+    pca, local = PCA(3, missing=missing), PCA(3, missing=missing)
+    scores = pca.fit_transform(
+        da.from_array(wide, (40, 5_000)), sample_weight=da.from_array(weights, 9)
+    )
+    assert_close(scores.compute(), local.fit_transform(wide, sample_weight=weights))
+    with pytest.raises(ValueError, match="row 5, column 3 "):
+        PCA(3).fit(da.from_array(wide[:20], (20, 5_000)))
+
+
+def test_blocks_with_fewer_rows_than_columns_are_redone_in_float64(wide):
+    faint = np.zeros((1_200, 1_100), "f4")
+    faint[:, 0], faint[:, 1] = wide[0, :1_200], wide[0, :1_200] + 1e-3 * wide[1, :1_200]
+    pca, exact = PCA(2).fit(da.from_array(faint, (100, -1))), PCA(2).fit(faint.astype("f8"))
+    np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=1e-5)
+    assert (pca.precision_, pca.route_) == ("double", "covariance")
 
 
 def test_bad_input_is_refused_with_its_cause(x):

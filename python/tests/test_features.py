@@ -145,6 +145,15 @@ def test_batches_of_any_size_equal_one_fit(x, backend):
     assert pca.backend_ == backend and pca.transform(x).dtype == np.float32
 
 
+def test_wide_batches_are_kept_as_rows(backend):
+    wide = np.random.default_rng(0).random((30, 20_000), "f4") * np.arange(1, 31, dtype="f4")[:, None]
+    first = PCA(3, backend=backend).partial_fit(wide[:1]).partial_fit(wide[1:12])
+    saved = pickle.dumps(PCA(3).partial_fit(wide[12:20]))
+    assert len(saved) < 9 * wide[12:20].size
+    assert_same_fit(first.merge(pickle.loads(saved)).partial_fit(wide[20:]), PCA(3).fit(wide))
+    assert (first.route_, first.backend_) == ("gram", backend)
+
+
 def test_batches_with_weights_and_holes(holed):
     weights, pca = np.linspace(0, 2, 600), PCA(3, missing="mean")
     for rows in np.array_split(np.arange(600), 7):

@@ -131,6 +131,15 @@ class FittedEstimator:
         self._check_columns(given, x)
         return x
 
+    def _scores(self, x: Matrix) -> Any:
+        """They are lazy if `x` is."""
+        model, dtype = self._model(), self._require_fitted().dtype_for(x)
+        if is_dask(x):
+            from . import _dask
+
+            return _dask.transform(model, device_name(self.device), x, dtype)
+        return model.transform(x, dtype)
+
     def _apply(self, job: RowJob, x: Matrix, width: int | None = None) -> Any:
         """`width` results for each row, or a single one. They are lazy if `x` is."""
         model, dtype = self._model(), self._require_fitted().dtype_for(x)

@@ -1,4 +1,4 @@
-"""What an estimator has learnt: a model, the moments that further rows can join, or both."""
+"""What an estimator has learnt: a model, a stream that further rows can join, or both."""
 
 import os
 import threading
@@ -38,7 +38,7 @@ class Fitted:
         n_features: int,
         dtype: Dtype | None,
         model: Model | None = None,
-        stream: Stream | None = None,
+        stream: Stream | bytes | None = None,
     ) -> None:
         self.options = options
         self.n_features = n_features
@@ -46,7 +46,7 @@ class Fitted:
         self.dtype = dtype
         self._model = model
         # Unpickling leaves it as bytes, since most estimators never take more rows.
-        self._stream: Stream | bytes | None = stream
+        self._stream = stream
         self._attributes: dict[str, Any] = {}
         self._variants: dict[tuple[bool, str, str], Model] = {}
         self._guard = ProcessLock()
@@ -106,16 +106,14 @@ class Fitted:
     def push(self, options: Options, x: Matrix, weights: Array | None) -> None:
         with self._guard.lock:
             stream = self._stream_under(options)
-            # A batch cannot be read again if float32 turns out too coarse.
-            stream.push(x, weights, options.may_choose_f64)
+            stream.push(x, weights)
             self._grow(options, stream, result_dtype(x))
 
-    def merge(self, options: Options, other: "Fitted") -> None:
-        saved = other.saved_stream()
+    def merge(self, options: Options, saved: bytes, columns: int, dtype: Dtype) -> None:
         with self._guard.lock:
             stream = self._stream_under(options)
-            stream.merge(Stream(options, other.n_features, saved))
-            self._grow(options, stream, other.dtype or FLOAT64)
+            stream.merge(Stream(options, columns, saved))
+            self._grow(options, stream, dtype)
 
     def saved_stream(self) -> bytes:
         with self._guard.lock:
@@ -134,10 +132,12 @@ class Fitted:
         return self._stream
 
     def _stream_under(self, options: Options) -> Stream:
-        if options == self.options:
-            return self._open_stream()
-        stream = Stream(options, self.n_features)
-        stream.merge(self._open_stream())
+        is_same = options == self.options
+        stream = self._open_stream() if is_same else Stream(options, self.n_features)
+        # A batch cannot be read again if float32 turns out too coarse.
+        stream.compute_in_f64(options.may_choose_f64)
+        if not is_same:
+            stream.merge(self._open_stream())
         return stream
 
     def _grow(self, options: Options, stream: Stream, dtype: Dtype) -> None:

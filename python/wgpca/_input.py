@@ -36,16 +36,13 @@ def as_dask_array(x: Data) -> Any:
 
 
 def as_rows(x: Data, *, fewest_rows: int = 1) -> Any:
-    """A matrix, or a Dask array whose blocks have whole rows."""
+    """A matrix, or a 2-D Dask array."""
     if not is_dask(x):
         return as_matrix(x, fewest_rows=fewest_rows)
     x = as_dask_array(x)
     if x.ndim != 2 or not x.shape[1] >= 1:
         raise ValueError(f"Expected a 2-D array with known columns, but its shape is {x.shape}.")
-    if x.numblocks[1] == 1:
-        return x
-    # To join a row of blocks as they are could make one that is too large for a worker.
-    return x.rechunk({0: "auto", 1: -1} if x.shape[0] > 0 else {1: -1})
+    return x
 
 
 def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:

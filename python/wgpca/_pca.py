@@ -157,7 +157,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             fitted, scores = Fitted.of(options, rows, weights, dtype, with_scores and rows is x)
         self._adopt(fitted)
         if with_scores and scores is None:
-            return self._apply(Model.transform, x, self.n_components_)
+            return self._scores(x)
         return scores
 
     def partial_fit(self, X: Data, y: object = None, sample_weight: Data = None) -> "PCA":
@@ -172,7 +172,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if is_dask(x):
             from . import _dask
 
-            fitted.merge(options, _dask.reduce(options, x, sample_weight, options.may_choose_f64))
+            saved = _dask.reduce(options, x, sample_weight, options.may_choose_f64)
+            fitted.merge(options, saved, x.shape[1], result_dtype(x))
         else:
             fitted.push(options, x, as_weights(sample_weight, x, allow_all_zero=True))
         return self if self._adopt_unless_overtaken(fitted) else self.partial_fit(X, y, sample_weight)
@@ -188,7 +189,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             raise ValueError(
                 "The two were fitted on columns with different names, or in another order."
             )
-        fitted.merge(options, theirs)
+        fitted.merge(options, theirs.saved_stream(), theirs.n_features, theirs.dtype or FLOAT64)
         return self if self._adopt_unless_overtaken(fitted) else self.merge(other)
 
     def _to_grow(
@@ -218,7 +219,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def transform(self, X: Data) -> Any:
         """The n×k scores, which are lazy if X is."""
-        return self._apply(Model.transform, self._new_rows(X, may_be_lazy=True), self.n_components_)
+        return self._scores(self._new_rows(X, may_be_lazy=True))
 
     def inverse_transform(self, X: Data) -> Any:
         """The rows, in the original units, that have these scores. They are lazy if X is."""

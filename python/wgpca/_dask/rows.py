@@ -1,4 +1,4 @@
-"""Dask arrays. Each block is reduced where it lies, and only d×d moments and the model travel."""
+"""Arrays in blocks of whole rows. Only saved streams and the model travel."""
 
 from functools import partial
 from typing import Any
@@ -7,40 +7,49 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from ._estimator import RowJob
-from ._fitted import Fitted
-from ._input import Array, Data, Dtype, as_dask_array, as_doubles, as_matrix, is_dask, result_dtype
-from ._options import Options
-from ._wgpca import Model, Stream
+from .._estimator import RowJob
+from .._fitted import Fitted
+from .._input import Array, Data, Dtype, as_dask_array, as_doubles, as_matrix, is_dask, result_dtype
+from .._options import Options
+from .._wgpca import Model, Stream, fit_batches, most_columns
+from . import tree
 
-# The moments that one task merges.
-FAN_IN = 8
+# The most results in a block.
+LARGEST_BLOCK = 2**24
 
 
 def fit(options: Options, x: Any, sample_weight: Data) -> Fitted:
-    """Reads the data a second time, in float64, only if float32 turns out too coarse."""
-    fitted = reduce(options, x, sample_weight, in_f64=False)
-    if not fitted.attribute("is_resolved") and options.precision == "auto":
-        return reduce(options, x, sample_weight, in_f64=True)
-    return fitted
+    saved = b""
+
+    def read(in_f64: bool) -> bytes:
+        nonlocal saved
+        saved = reduce(options, x, sample_weight, in_f64)
+        return saved
+
+    model = fit_batches(options, x.shape[1], read)
+    return Fitted(options, x.shape[1], result_dtype(x), model, saved)
 
 
-def reduce(options: Options, x: Any, sample_weight: Data, in_f64: bool) -> Fitted:
-    """The moments of all the blocks, merged up a tree."""
-    columns, weights, meta = x.shape[1], _weights_for(x, sample_weight), np.empty((0, 0), object)
+def reduce(options: Options, x: Any, sample_weight: Data, in_f64: bool) -> bytes:
+    """A saved stream of all the rows."""
+    x, columns = _in_whole_rows(x), x.shape[1]
     # Bad options, and too many columns, are refused before any block is read.
     Stream(options, columns)
-    # In place of blocks, these arrays hold saved streams.
-    parts = da.map_blocks(partial(_moments, options, in_f64), x, weights, chunks=(1, 1), meta=meta)
-    merge = partial(_merge, options, columns)
-    tree = {"axis": 0, "keepdims": True, "split_every": FAN_IN, "concatenate": False}
-    total = da.reduction(parts, _as_is, merge, dtype=object, meta=meta, **tree)
-    saved = total.to_delayed().item().compute()
-    return Fitted(options, columns, result_dtype(x), stream=Stream(options, columns, saved))
+    if columns > most_columns(options.missing):
+        raise ValueError(
+            f"A Dask array with more than {most_columns(options.missing)} columns must go to `fit`, "
+            f"and be known to have fewer rows than columns, but its shape is {x.shape}."
+        )
+    of_block, weights = partial(_stream_of, options, in_f64), _weights_for(x, sample_weight)
+    parts = da.map_blocks(of_block, x, weights, chunks=(1, 1), meta=tree.NO_OBJECTS)
+    return tree.join(parts, partial(_merge, options, columns, in_f64), axis=0)
 
 
 def map_rows(job: RowJob, model: Model, device: str, x: Any, dtype: Dtype, width: int | None) -> Any:
     """Lazily, `width` results for each row, or a single one. The graph has one copy of the model."""
+    x, most_rows = _in_whole_rows(x), max(1, LARGEST_BLOCK // (width or 1))
+    if (width or 1) > x.shape[1] and max(x.chunks[0]) > most_rows:
+        x = x.rechunk({0: most_rows})
     widths = () if width is None else ((width,),)
     return da.map_blocks(
         partial(_map_block, job, device, dtype),
@@ -50,6 +59,13 @@ def map_rows(job: RowJob, model: Model, device: str, x: Any, dtype: Dtype, width
         drop_axis=() if widths else 1,
         meta=np.empty((0,) * (1 + len(widths)), dtype),
     )
+
+
+def _in_whole_rows(x: Any) -> Any:
+    if x.numblocks[1] == 1:
+        return x
+    # To join a row of blocks as they are could make one that is too large for a worker.
+    return x.rechunk({0: "auto", 1: -1} if x.shape[0] > 0 else {1: -1})
 
 
 def _weights_for(x: Any, sample_weight: Data) -> Any:
@@ -79,24 +95,22 @@ def _equal_weights(weight: float, block: Data) -> Array:
     return np.full((block.shape[0], 1), weight)
 
 
-def _moments(
+def _stream_of(
     options: Options, in_f64: bool, block: Data, weights: Array | None, block_id: Any = None
 ) -> bytes:
     x = as_matrix(block, fewest_rows=0)
     stream = Stream(options, x.shape[1])
+    stream.compute_in_f64(in_f64)
     try:
-        stream.push(x, None if weights is None else as_doubles(weights[:, 0]), in_f64)
+        stream.push(x, None if weights is None else as_doubles(weights[:, 0]))
     except ValueError as error:
         raise ValueError(f"In block {block_id[0]}, {error}") from None
     return stream.to_bytes()
 
 
-def _as_is(saved: bytes, **_: Any) -> bytes:
-    return saved
-
-
-def _merge(options: Options, columns: int, parts: list[bytes], **_: Any) -> bytes:
+def _merge(options: Options, columns: int, in_f64: bool, parts: list[bytes]) -> bytes:
     total = Stream(options, columns)
+    total.compute_in_f64(in_f64)
     for saved in parts:
         total.merge(Stream(options, columns, saved))
     return total.to_bytes()
