@@ -129,13 +129,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
     let (rows, columns, missing) = (table.expected_rows(), table.columns(), arguments.missing);
     let pca = arguments.pca(table);
-    let widest = Stream::most_columns(missing);
-    let can_stream =
-        !table.is_sparse() && columns <= widest && rows > columns as f64 && rows * columns as f64 > 1e6;
+    let can_stream = !table.is_sparse() && Stream::suits(rows as usize, columns, missing);
 
     // The holes of a whole table are listed in memory, so it had better stream if it can have any.
     if !(can_stream && missing != Missing::Error)
-        && let Some(batch) = table.in_place(missing)?
+        && let Some(batch) = table.in_place(Pass::Fit(missing))?
     {
         return fit_whole(pca, &batch.features).map_err(|error| batch.explain(error));
     }

@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::Result;
-use wgpca::{Element, Input, Model, Score, View, ViewMut};
+use wgpca::{Element, Input, Model, Pca, Score, View, ViewMut};
 
 use crate::{
     input::{Batch, Pass, Table, with_view},
@@ -38,11 +38,17 @@ impl Projection<'_, '_> {
         let with_texts =
             self.points.is_some() || self.writer.as_ref().is_some_and(|writer| writer.keeps_texts());
         let progress = Progress::new("Transforming", table.expected_rows());
-        table.for_each_batch(Pass::Apply { with_texts }, |batch| {
+        // Wide data may be stored by columns, and each batch of its rows would then read all of it.
+        let is_wide = Pca::prefers_columns(table.expected_rows() as usize, table.columns()) && !self.rebuilds;
+        let mut visit = |batch: &Batch<'_>| {
             let outcome = with_view!(&batch.features, x => Ok(self.project(batch, &x, &progress)));
             progress.advance(batch.rows());
             outcome?
-        })
+        };
+        if is_wide && let Some(whole) = table.in_place(Pass::Apply { with_texts })? {
+            return visit(&whole);
+        }
+        table.for_each_batch(Pass::Apply { with_texts }, visit)
     }
 
     fn project<X: Input<Element: Element<Score: Number>>>(

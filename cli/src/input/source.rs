@@ -21,7 +21,7 @@ pub enum Source {
     },
     /// What has been looked at, and the rest.
     Pipe(Vec<u8>, RefCell<Option<Box<dyn Read>>>),
-    /// A pipe's copy on the disk.
+    /// A copy on the disk.
     Spool(File),
 }
 
@@ -30,6 +30,10 @@ type Stamp = (u64, Option<SystemTime>);
 
 fn stamp_of(metadata: &fs::Metadata) -> Stamp {
     (metadata.len(), metadata.modified().ok())
+}
+
+pub fn no_room_for_a_copy() -> String {
+    format!("cannot keep a copy in {}", std::env::temp_dir().display())
 }
 
 impl Source {
@@ -98,9 +102,8 @@ impl Source {
     /// Makes it a plain file, which can be read again and has a size.
     pub fn spool(&mut self) -> Result<()> {
         if let Self::Pipe(..) | Self::File { codec: Some(_), .. } = self {
-            let failure = || format!("cannot keep a copy in {}", std::env::temp_dir().display());
-            let mut copy = tempfile::tempfile().with_context(failure)?;
-            io::copy(&mut self.reader()?, &mut copy).with_context(failure)?;
+            let mut copy = tempfile::tempfile().with_context(no_room_for_a_copy)?;
+            io::copy(&mut self.reader()?, &mut copy).with_context(no_room_for_a_copy)?;
             *self = Self::Spool(copy);
         }
         Ok(())

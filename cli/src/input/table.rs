@@ -204,8 +204,8 @@ impl Table {
     }
 
     /// The table as one batch, if it is a single file whose features are at hand.
-    pub fn in_place(&mut self, missing: Missing) -> Result<Option<Batch<'_>>> {
-        let ([part], pass) = (&mut self.parts[..], Pass::Fit(missing)) else { return Ok(None) };
+    pub fn in_place(&mut self, pass: Pass) -> Result<Option<Batch<'_>>> {
+        let [part] = &mut self.parts[..] else { return Ok(None) };
         let Some(rows) = part.shard.whole(&part.selection(pass)).transpose()? else { return Ok(None) };
         let mut dropped = LeftOut::default();
         note_dropped(&rows, pass, &mut dropped);
@@ -213,14 +213,13 @@ impl Table {
         Ok(Some(part.batch(rows, false)))
     }
 
-    /// A copy of all the features in memory.
+    /// A copy of all the features, in memory or in a temporary file.
     pub fn load(&mut self, missing: Missing, mut advance: impl FnMut(usize)) -> Result<Matrix> {
         let mut stack = Stack::new(self.is_sparse());
         self.for_each_batch(Pass::Fit(missing), |batch| {
             advance(batch.rows());
             batch.check(missing)?;
-            stack.push(&batch.features);
-            Ok(())
+            stack.push(&batch.features)
         })?;
         stack.finish(self.columns())
     }

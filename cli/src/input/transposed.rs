@@ -1,4 +1,4 @@
-//! A table of text or Parquet that has a feature in each row. It is read whole, and turned.
+//! A table of text or Parquet that has a feature in each row. It is read once, and its copy is turned.
 
 use anyhow::{Result, ensure};
 
@@ -32,14 +32,11 @@ impl Transposed {
         let left_out = original.read(&selection, &mut |rows| {
             names.append(&rows.texts);
             positions.extend((0..rows.features.rows()).map(|row| rows.positions.get(row)));
-            stack.push(&rows.features);
-            Ok(())
+            stack.push(&rows.features)
         })?;
         notes.extend(left_out.notes(original.unit()));
         let mut samples = selection.features;
-        let Matrix::Dense(mut dense) = stack.finish(samples.len())? else {
-            unreachable!("the stack is dense")
-        };
+        let mut dense = finish(stack, samples.len())?;
 
         let totals = totals_among(&samples, columns, &dense.clone().transposed(), options)?;
         if !totals.is_empty() {
@@ -47,7 +44,7 @@ impl Transposed {
                 |&at: &usize| Note { what: columns[samples[at]].describe(samples[at]), reason: TOTALS };
             notes.extend(totals.iter().map(note));
             let kept: Vec<usize> = (0..samples.len()).filter(|at| !totals.contains(at)).collect();
-            (dense, samples) = (dense.select(&kept), kept.iter().map(|&at| samples[at]).collect());
+            (dense, samples) = (only(&dense, kept.clone())?, kept.iter().map(|&at| samples[at]).collect());
         }
         if !options.all_samples && !roles.insists_on(columns, samples[0]) {
             doubts::check_axis(&dense, &columns[samples[0]], samples[0], "--all-samples")?;
@@ -64,6 +61,18 @@ impl Transposed {
         }
         Ok((Self { array, original, samples, positions }, notes))
     }
+}
+
+fn finish(stack: Stack, columns: usize) -> Result<Dense> {
+    let Matrix::Dense(dense) = stack.finish(columns)? else { unreachable!("the stack is dense") };
+    Ok(dense)
+}
+
+/// A copy of some `columns`, which is made a batch at a time.
+fn only(dense: &Dense, columns: Vec<usize>) -> Result<Dense> {
+    let (mut stack, selection) = (Stack::new(false), Selection { features: columns, texts: Vec::new() });
+    Array::new(Matrix::Dense(dense.clone()))?.read(&selection, &mut |rows| stack.push(&rows.features))?;
+    finish(stack, selection.features.len())
 }
 
 /// The rows of `dense` are the `samples`, which are some of the file's `columns`.

@@ -123,6 +123,21 @@ fn a_wide_table_is_fitted_whole() {
 }
 
 #[test]
+fn a_large_transposed_table_goes_through_a_temporary_file() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let x = DMatrix::from_fn(60, 300_000, |row, column| {
+        f64::from(rng.u8(..5) + u8::from(row < 20 && column % 2 == 0) * 4)
+    });
+    let mut text = String::from_iter((0..60).map(|sample| format!("s{sample},"))) + "Total\n";
+    for feature in x.column_iter() {
+        feature.iter().for_each(|&value| text.extend([char::from(b'0' + value as u8), ',']));
+        writeln!(text, "{}", feature.sum()).unwrap();
+    }
+    let scores = Folder::new().piped("fit - --transpose -k 1 --scores -", text.as_bytes());
+    assert_close(numbers(&scores, 1).as_slice(), Pca::new(1).fit_transform(&x).unwrap().1.as_slice(), 1e-8);
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     Folder::new().with("t.csv", "1,".repeat(5_000_001)).refuses("fit t.csv", &["limit of 5000000"]);
     let mut endless = SAMPLE.as_bytes().repeat(5_000);
