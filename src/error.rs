@@ -265,7 +265,7 @@ impl Error {
 }
 
 pub(crate) fn check_width(expected: usize, found: usize) -> Result<()> {
-    if expected == found { Ok(()) } else { Err(Error::WrongWidth { expected, found }) }
+    (expected == found).ok_or(Error::WrongWidth { expected, found })
 }
 
 fn advice_on(value: f64) -> &'static str {
@@ -273,7 +273,7 @@ fn advice_on(value: f64) -> &'static str {
 }
 
 pub(crate) fn check_len(what: &'static str, expected: usize, found: usize) -> Result<()> {
-    if expected == found { Ok(()) } else { Err(Error::WrongLength { what, expected, found }) }
+    (expected == found).ok_or(Error::WrongLength { what, expected, found })
 }
 
 /// Why a GPU could not do a job. [`Backend::Auto`](crate::Backend::Auto) finishes on the CPU instead.

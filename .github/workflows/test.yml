@@ -6,7 +6,8 @@ jobs:
   linux:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - run: rustup update stable
       - run: .ci/run
 
   # Metal and DX12. A runner with no adapter shows the GPU tests as skipped.
@@ -17,9 +18,10 @@ jobs:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - run: rustup update stable
       - run: cargo test --locked --workspace
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install "./python[test]"
@@ -32,10 +34,7 @@ jobs:
       matrix:
         stage: [amd, arm, apple, windows, oldest]
     runs-on: ubuntu-latest
-    container: buildpack-deps:bookworm
+    container: rust:1.100-bookworm
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          init-shell: none
+      - uses: actions/checkout@v7
       - run: .ci/cross ${{ matrix.stage }}

@@ -52,8 +52,10 @@ pub fn fit_columns(
 ) -> PyResult<Model> {
     on_this_thread(py, &options, |pca| {
         pca.fit_columns(rows, edges.last().copied().unwrap_or(0), |pass| {
-            let tasks =
-                edges.windows(2).map(|edges| pass.task(edges[0]..edges[1])).collect::<Result<Vec<_>, _>>()?;
+            let tasks = edges
+                .array_windows()
+                .map(|&[first, end]| pass.task(first..end))
+                .collect::<Result<Vec<_>, _>>()?;
             let result = Python::attach(|py| {
                 reduce.call1(py, (tasks,))?.extract::<PyBackedBytes>(py).map_err(PyErr::from)
             });

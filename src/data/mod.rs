@@ -177,12 +177,9 @@ impl Destination<'_> {
     }
 
     pub fn check_shape(&self, rows: usize, columns: usize) -> Result<()> {
-        let found = self.as_storage().shape();
-        if found == (Shape { rows, columns }) {
-            Ok(())
-        } else {
-            Err(Error::WrongOutputShape { expected: (rows, columns), found: (found.rows, found.columns) })
-        }
+        let Shape { rows: height, columns: width } = self.as_storage().shape();
+        let (expected, found) = ((rows, columns), (height, width));
+        (found == expected).ok_or(Error::WrongOutputShape { expected, found })
     }
 }
 

@@ -84,8 +84,8 @@ fn validate<I: SparseIndex>(
             "the starts must run from 0 to the number of values, {values}, and there must be as many indices"
         ));
     }
-    for (line, bounds) in starts.windows(2).enumerate() {
-        let Some(indices) = indices.get(number(bounds[0])..number(bounds[1])) else {
+    for (line, &[start, end]) in starts.array_windows().enumerate() {
+        let Some(indices) = indices.get(number(start)..number(end)) else {
             return bad(format!("{line_name} {line} ends before it starts, or past the last value"));
         };
         if indices.iter().any(|&index| number(index) >= lines.columns) {

@@ -137,5 +137,5 @@ pub(crate) fn bad(why: impl ToString) -> Error {
 }
 
 pub(crate) fn require(holds: bool, otherwise: impl ToString) -> Result<()> {
-    if holds { Ok(()) } else { Err(bad(otherwise)) }
+    holds.ok_or_else(|| bad(otherwise))
 }

@@ -98,11 +98,8 @@ impl Model {
 
     /// Fails if the discarded variance is mostly the rounding error of f32 products.
     pub(crate) fn check_noise_is_resolved(&self) -> Result<()> {
-        if self.findings.outcome.has_faint_noise && self.findings.outcome.arithmetic == Arithmetic::F32 {
-            Err(Error::UnresolvedNoise)
-        } else {
-            Ok(())
-        }
+        let Outcome { has_faint_noise, arithmetic, .. } = self.findings.outcome;
+        (!has_faint_noise || arithmetic == Arithmetic::F64).ok_or(Error::UnresolvedNoise)
     }
 
     /// The same model, with its later calls on another backend.

@@ -14,7 +14,7 @@ pub(crate) fn check_sample(sample: Sample) -> Result<()> {
 }
 
 pub(crate) fn check_order(order: usize) -> Result<()> {
-    if order > MAX_ORDER { Err(Error::TooLarge { order }) } else { Ok(()) }
+    (order <= MAX_ORDER).ok_or(Error::TooLarge { order })
 }
 
 pub(crate) fn check_fit(columns: usize, sample: Sample, options: &Options) -> Result<()> {

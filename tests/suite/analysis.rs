@@ -1,6 +1,8 @@
 //! The statistics, against independent tools. Unless a test says otherwise, its values are for
 //! three components of the standardized Wine data.
 
+use std::assert_matches;
+
 use nalgebra::{DMatrix, DVector};
 use wgpca::{Error, Keep, Model, Pca, Scaling, Weighted};
 
@@ -46,7 +48,7 @@ fn maximum_likelihood_count(machine: &Machine) {
     assert_eq!([178, 59, 30].map(|rows| count(&wine, rows, Scaling::Standardize)), [12, 3, 3]);
     assert_eq!([569, 40].map(|rows| count(&cancer, rows, Scaling::Standardize)), [29, 17]);
     assert_eq!([count(&wine, 178, Scaling::Center), count(&cancer, 569, Scaling::Center)], [12, 29]);
-    assert!(matches!(machine.pca(Keep::Mle).fit(&wine.rows(0, 12)), Err(Error::Unsupported(_))));
+    assert_matches!(machine.pca(Keep::Mle).fit(&wine.rows(0, 12)), Err(Error::Unsupported(_)));
 }
 
 /// From NumPy: eigenvalues of the correlation matrix against 1, and against the 95th percentile
@@ -100,7 +102,7 @@ fn truncating(machine: &Machine) {
         Error::BadComponentCount { asked: 3, most: 2 }
     );
     let partial = machine.pca(4).fit(&single(&correlated(500, 300, 7))).unwrap();
-    assert!(matches!(partial.truncate(Keep::Kaiser), Err(Error::NoSpectrum(_))));
+    assert_matches!(partial.truncate(Keep::Kaiser), Err(Error::NoSpectrum(_)));
     assert!(
         partial
             .q_limit(0.99)
@@ -159,7 +161,7 @@ fn statistics_of_many_rows(machine: &Machine) {
         (found - residuals.map(|residual| residual * residual).column_sum().map(f64::sqrt)).amax() < 1e-5
     );
     x[(149_000, 3)] = f32::NAN;
-    assert!(matches!(model.row_statistics(&x), Err(Error::NotFinite { row: 149_000, column: 3, .. })));
+    assert_matches!(model.row_statistics(&x), Err(Error::NotFinite { row: 149_000, column: 3, .. }));
 }
 
 /// From SciPy 1.17's F, χ² and normal quantiles, in the papers' formulas.

@@ -1,5 +1,7 @@
 //! Bad input gets an error that names the cause.
 
+use std::assert_matches;
+
 use nalgebra::DMatrix;
 use wgpca::{Backend, Error, Keep, Layout, Scaling, View, ViewMut, f16};
 
@@ -44,7 +46,7 @@ fn bad_options(machine: &Machine) {
         assert_eq!(machine.pca(asked).fit(&x).unwrap_err(), Error::BadComponentCount { asked, most: 2 });
     }
     for fraction in [0.0, 1.0, -0.5, 95.0, f64::NAN] {
-        assert!(matches!(machine.pca(Keep::Variance(fraction)).fit(&x), Err(Error::BadFraction(_))));
+        assert_matches!(machine.pca(Keep::Variance(fraction)).fit(&x), Err(Error::BadFraction(_)));
     }
     assert_eq!(machine.pca(1).ddof(2).fit(&x).unwrap_err(), Error::BadDdof(2));
     assert_eq!("Center".parse(), Ok(Scaling::Center));
@@ -64,8 +66,8 @@ fn bad_layouts(_: &Machine) {
         (usize::MAX, 2, Layout::RowStride(2)),
     ];
     for (rows, columns, layout) in bad {
-        assert!(matches!(View::new(&values, rows, columns, layout), Err(Error::BadLayout { .. })));
-        assert!(matches!(ViewMut::new(&mut values, rows, columns, layout), Err(Error::BadLayout { .. })));
+        assert_matches!(View::new(&values, rows, columns, layout), Err(Error::BadLayout { .. }));
+        assert_matches!(ViewMut::new(&mut values, rows, columns, layout), Err(Error::BadLayout { .. }));
     }
     for (rows, columns, layout) in [
         (3, 2, Layout::RowStride(4)),

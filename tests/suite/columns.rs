@@ -1,6 +1,6 @@
 //! Blocks of columns give the fit of all the data, here or by way of bytes.
 
-use std::ops::Range;
+use std::{assert_matches, ops::Range};
 
 use nalgebra::DMatrix;
 use wgpca::{ColumnPass, Error, Keep, Missing, Model, Pca, Precision, Route, Scaling, Weighted};
@@ -124,11 +124,8 @@ fn tasks_and_results_travel_f64(machine: &Machine) {
                 pca.run_column_task(&pass.task(block.clone())?, &x.columns_range(block))
             };
             let results = blocks(x.ncols(), width).map(run).collect::<wgpca::Result<Vec<_>>>()?;
-            assert!(matches!(
-                pca.join_column_results([&results[1], &results[0]]),
-                Err(Error::Unsupported(_))
-            ));
-            assert!(matches!(pass.push_result(&results[1]), Err(Error::WrongLength { .. })));
+            assert_matches!(pca.join_column_results([&results[1], &results[0]]), Err(Error::Unsupported(_)));
+            assert_matches!(pass.push_result(&results[1]), Err(Error::WrongLength { .. }));
             pass.push_result(&pca.join_column_results(&results[..3])?)?;
             pass.push_result(&results[3])
         };
@@ -149,10 +146,7 @@ fn bad_blocks_are_refused(machine: &Machine) {
         |read: &dyn Fn(&mut ColumnPass) -> wgpca::Result<()>| pca.fit_columns(10, 30, read).unwrap_err();
     assert_eq!(fit(&|pass| pass.push(&x.columns(0, 29))), Error::WrongWidth { expected: 30, found: 29 });
     assert_eq!(fit(&|pass| pass.push(&x).and(pass.push(&x))), Error::WrongWidth { expected: 30, found: 60 });
-    assert!(matches!(
-        fit(&|pass| pass.push(&x.rows(0, 9))),
-        Error::WrongLength { expected: 10, found: 9, .. }
-    ));
+    assert_matches!(fit(&|pass| pass.push(&x.rows(0, 9))), Error::WrongLength { expected: 10, found: 9, .. });
     let unequal = fit(&|pass| {
         pass.push(&x.columns(0, 15)).and(pass.push(&Weighted::new(&x.columns(15, 15), &[2.0; 10])?))
     });
@@ -160,12 +154,12 @@ fn bad_blocks_are_refused(machine: &Machine) {
 
     let mut holed = x.clone();
     holed[(4, 25)] = f32::NAN;
-    assert!(matches!(by_columns(&pca, &holed, 10), Err(Error::NotFinite { row: 4, column: 25, .. })));
+    assert_matches!(by_columns(&pca, &holed, 10), Err(Error::NotFinite { row: 4, column: 25, .. }));
     let model = pca.fit(&x).unwrap();
-    assert!(matches!(
+    assert_matches!(
         model.partial_scores(20, &holed.columns(20, 10)),
         Err(Error::NotFinite { row: 4, column: 25, .. })
-    ));
+    );
     assert_eq!(
         model.partial_scores(21, &x.columns(20, 10)),
         Err(Error::WrongWidth { expected: 30, found: 31 })
@@ -173,11 +167,8 @@ fn bad_blocks_are_refused(machine: &Machine) {
 
     let never =
         |_: &mut ColumnPass| -> wgpca::Result<()> { panic!("a bad job is refused before it is read") };
-    assert!(matches!(machine.pca(11).fit_columns(10, 30, never), Err(Error::BadComponentCount { .. })));
-    assert!(matches!(
-        pca.clone().missing(Missing::Em).fit_columns(10, 30, never),
-        Err(Error::Unsupported(_))
-    ));
+    assert_matches!(machine.pca(11).fit_columns(10, 30, never), Err(Error::BadComponentCount { .. }));
+    assert_matches!(pca.clone().missing(Missing::Em).fit_columns(10, 30, never), Err(Error::Unsupported(_)));
     let own: Result<_, Box<dyn std::error::Error>> =
         pca.fit_columns(10, 30, |_| Err("the reader's own".into()));
     assert_eq!(own.unwrap_err().to_string(), "the reader's own");

@@ -1,5 +1,7 @@
 //! Devices that run out of memory, get lost, skip work or compute wrong results.
 
+use std::assert_matches;
+
 use nalgebra::DMatrix;
 use wgpca::{
     Backend, Error, Gpu, GpuError, Pca, Scaling,
@@ -108,7 +110,7 @@ fn a_failed_device_is_left_for_good(_: &Machine) {
     assert_eq!(pca.fit(&x).unwrap().backend(), Backend::Gpu);
     assert_falls_back(&x, || gpu.clone(), "`project`");
     assert!(pca.fit(&x).unwrap().cpu_reason().unwrap().contains("wrong results"));
-    assert!(matches!(pca.backend(Backend::Gpu).fit(&x), Err(Error::Gpu(GpuError::FailedCheck { .. }))));
+    assert_matches!(pca.backend(Backend::Gpu).fit(&x), Err(Error::Gpu(GpuError::FailedCheck { .. })));
 }
 
 /// As under Metal's fast math. The `max` in `standardized` then turns a NaN into a finite value.
@@ -119,5 +121,5 @@ fn nan_is_found_where_float_tests_are_folded_away(_: &Machine) {
         (own_device(Tuning { miscompile, ..Tuning::default() }), single(&correlated(300, 8, 19)));
     let model = Machine::on(gpu).pca(2).fit(&x).unwrap();
     x[(170, 3)] = f32::NAN;
-    assert!(matches!(model.transform(&x), Err(Error::NotFinite { row: 170, column: 3, .. })));
+    assert_matches!(model.transform(&x), Err(Error::NotFinite { row: 170, column: 3, .. }));
 }

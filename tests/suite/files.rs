@@ -1,6 +1,6 @@
 //! Saved models come back whole, and damaged files are refused.
 
-use std::{collections::HashMap, fs};
+use std::{assert_matches, collections::HashMap, fs};
 
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use wgpca::{Error, Missing, Model, Pca};
@@ -147,8 +147,8 @@ fn a_failed_save_leaves_the_earlier_file(_: &Machine) {
     let path = directory.path().join("model");
     fs::write(&path, MODEL).unwrap();
     for impossible in [path.join("inside a file"), directory.path().into()] {
-        assert!(matches!(model.save(&impossible), Err(Error::Io { path, .. }) if path == impossible));
-        assert!(matches!(Model::load(&impossible), Err(Error::Io { .. })));
+        assert_matches!(model.save(&impossible), Err(Error::Io { path, .. }) if path == impossible);
+        assert_matches!(Model::load(&impossible), Err(Error::Io { .. }));
     }
     assert_eq!(fs::read(&path).unwrap(), MODEL);
 

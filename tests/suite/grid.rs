@@ -168,8 +168,8 @@ fn check_standardizing<E: Value>(machine: &Machine, convert: impl Fn(f64) -> E, 
         let pca = machine.pca(Keep::All).scaling(scaling).ddof(ddof);
         let column_major = pca.standardize(&x).unwrap();
         approx::assert_abs_diff_eq!(
-            column_major.map(Into::<f64>::into).columns(0, columns.min(40)).into_owned(),
-            expected,
+            column_major.map(Into::<f64>::into).columns(0, columns.min(40)).into_owned().as_slice(),
+            expected.as_slice(),
             epsilon = tolerance
         );
         let mut row_major = column_major.transpose().map(|_| column_major[0]);

@@ -1,5 +1,7 @@
 //! Each way to treat a NaN.
 
+use std::assert_matches;
+
 use nalgebra::DMatrix;
 use wgpca::{Error, Keep, Missing, Scaling, View};
 
@@ -128,7 +130,7 @@ fn em_recovers_low_rank_data(machine: &Machine) {
 fn em_settles_a_fraction(machine: &Machine) {
     let x = single(&with_holes(&(noise(300, 3, 7) * noise(3, 20, 8) + noise(300, 20, 9) * 0.05), 0.2));
     assert_eq!(machine.pca(Keep::Variance(0.95)).missing(Missing::Em).fit(&x).unwrap().n_components(), 3);
-    assert!(matches!(machine.pca(Keep::All).missing(Missing::Em).fit(&x), Err(Error::EmWithAllComponents)));
+    assert_matches!(machine.pca(Keep::All).missing(Missing::Em).fit(&x), Err(Error::EmWithAllComponents));
 }
 
 /// Two areas hold nearly all of the centred variance. Fills in their own units made PC2 five times too large.
@@ -191,8 +193,8 @@ fn nothing_to_go_on(machine: &Machine) {
         assert_same(&pca.fit_batches(3, in_halves).unwrap(), &expected, 1e-5);
     }
     x[(4, 2)] = f32::INFINITY;
-    assert!(matches!(
+    assert_matches!(
         machine.pca(1).missing(Missing::Mean).fit(&x),
         Err(Error::NotFinite { row: 4, column: 2, .. })
-    ));
+    );
 }

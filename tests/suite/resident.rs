@@ -1,5 +1,7 @@
 //! Data that is on the GPU already, and results that stay there.
 
+use std::assert_matches;
+
 use nalgebra::DMatrix;
 use wgpca::{
     Backend, Error, Gpu, GpuError, Keep, Layout, Missing, Model, Pca, Precision, Scaling, View,
@@ -118,7 +120,7 @@ fn the_callers_device(_: &Machine) {
     }
 
     gpu.device().destroy();
-    assert!(matches!(Pca::new(2).fit(&uploaded), Err(Error::Gpu(_))));
+    assert_matches!(Pca::new(2).fit(&uploaded), Err(Error::Gpu(_)));
     std::mem::forget(gpu);
 }
 
@@ -213,17 +215,17 @@ fn statistics_of_holes_and_extreme_units(_: &Machine) {
     holed[(499, 29)] = f32::NAN;
     check_statistics(&gpu, &Pca::new(3).missing(Missing::Mean).fit(&holed).unwrap(), &holed, 1e-5);
     let error = Pca::new(3).fit(&x).unwrap().row_statistics(&gpu.upload(&holed).unwrap());
-    assert!(matches!(error, Err(Error::NotFinite { row: 499, column: 29, .. })));
+    assert_matches!(error, Err(Error::NotFinite { row: 499, column: 29, .. }));
 }
 
 fn bad_buffers(_: &Machine) {
     let gpu = Gpu::shared().unwrap();
     let values = buffer(&gpu, &[1.0, 2.0, 3.0, f32::NAN, 5.0, 7.0]);
-    assert!(matches!(gpu.wrap::<f32>(&values, 4, 2, Layout::RowMajor), Err(Error::BadLayout { .. })));
-    assert!(matches!(
+    assert_matches!(gpu.wrap::<f32>(&values, 4, 2, Layout::RowMajor), Err(Error::BadLayout { .. }));
+    assert_matches!(
         Pca::new(1).fit(&gpu.wrap::<f32>(&values, 3, 2, Layout::RowMajor).unwrap()),
         Err(Error::NotFinite { row: 1, column: 1, .. })
-    ));
+    );
     let uniform = gpu.device().create_buffer(&wgpu::BufferDescriptor {
         label: None,
         size: 64,

@@ -1,5 +1,7 @@
 //! Sparse input gives what its dense copy gives.
 
+use std::assert_matches;
+
 use nalgebra::DMatrix;
 use wgpca::{Backend, Error, Keep, Route, Scaling, Sparse, SparseIndex, Weighted};
 
@@ -177,9 +179,9 @@ fn invalid_indices(_: &Machine) {
 
 fn what_sparse_data_cannot_do(machine: &Machine) {
     let sparse = Sparse::csc(3, 2, &[0, 1, 2], &[0, 2], &[1.0, f32::NAN]).unwrap();
-    assert!(matches!(machine.pca(1).fit(&sparse), Err(Error::NotFinite { row: 2, column: 1, .. })));
-    assert!(matches!(machine.pca(1).backend(Backend::Gpu).fit(&sparse), Err(Error::Unsupported(_))));
-    assert!(matches!(machine.pca(1).missing(wgpca::Missing::Mean).fit(&sparse), Err(Error::Unsupported(_))));
+    assert_matches!(machine.pca(1).fit(&sparse), Err(Error::NotFinite { row: 2, column: 1, .. }));
+    assert_matches!(machine.pca(1).backend(Backend::Gpu).fit(&sparse), Err(Error::Unsupported(_)));
+    assert_matches!(machine.pca(1).missing(wgpca::Missing::Mean).fit(&sparse), Err(Error::Unsupported(_)));
     let starts = vec![0; 20_001];
     let empty = Sparse::<f32>::csr(20_000, 20_000, &starts, &[], &[]).unwrap();
     assert_eq!(machine.pca(Keep::All).fit(&empty).unwrap_err(), Error::TooLarge { order: 20_000 });

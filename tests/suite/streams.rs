@@ -1,5 +1,7 @@
 //! Batches, merges and checkpoints give the fit of all the rows.
 
+use std::assert_matches;
+
 use fastrand::Rng;
 use nalgebra::{DMatrix, dmatrix};
 use wgpca::{Error, Keep, Missing, Pca, Precision, Scaling, Stream, Weighted};
@@ -88,7 +90,7 @@ fn a_rejected_batch_changes_nothing(machine: &Machine) {
         let with = |value| {
             repeated(&b(), rows).map_with_location(|i, j, old| if (i, j) == (3, 1) { value } else { old })
         };
-        assert!(matches!(stream.push(&with(f64::NAN)), Err(Error::NotFinite { row: 3, column: 1, .. })));
+        assert_matches!(stream.push(&with(f64::NAN)), Err(Error::NotFinite { row: 3, column: 1, .. }));
         assert_eq!(stream.push(&with(1e200)), Err(Error::OutOfRange));
         assert_eq!(
             stream.push(&DMatrix::<f32>::zeros(rows, 3)),
@@ -168,11 +170,11 @@ fn holes_get_the_final_mean_f64(machine: &Machine) {
         &machine.pca(1).missing(Missing::Mean).fit(&x.rows(0, 100)).unwrap(),
         1e-11,
     );
-    assert!(matches!(machine.pca(1).stream(5).unwrap().merge(&mut stream), Err(Error::Unsupported(_))));
+    assert_matches!(machine.pca(1).stream(5).unwrap().merge(&mut stream), Err(Error::Unsupported(_)));
 }
 
 fn what_one_pass_cannot_do_is_refused_at_the_start(machine: &Machine) {
-    assert!(matches!(machine.pca(1).missing(Missing::Em).stream(3), Err(Error::Unsupported(_))));
+    assert_matches!(machine.pca(1).missing(Missing::Em).stream(3), Err(Error::Unsupported(_)));
     assert_eq!(machine.pca(4).stream(3).unwrap_err(), Error::BadComponentCount { asked: 4, most: 3 });
 }
 

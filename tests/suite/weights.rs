@@ -1,5 +1,7 @@
 //! Weights are frequencies.
 
+use std::assert_matches;
+
 use nalgebra::{DMatrix, dmatrix};
 use wgpca::{Error, Keep, Weighted};
 
@@ -77,15 +79,15 @@ fn a_nan_without_weight_is_refused_on_every_route(machine: &Machine) {
         let mut x = single(&correlated(4, columns, 1));
         x[(2, 1)] = f32::NAN;
         let fit = machine.pca(1).fit(&Weighted::new(&x, &[1.0, 1.0, 0.0, 1.0]).unwrap());
-        assert!(matches!(fit, Err(Error::NotFinite { row: 2, column: 1, .. })));
+        assert_matches!(fit, Err(Error::NotFinite { row: 2, column: 1, .. }));
     }
 }
 
 fn bad_weights(machine: &Machine) {
     let x = single(&b());
-    assert!(matches!(Weighted::new(&x, &[1.0; 3]), Err(Error::WrongLength { expected: 4, found: 3, .. })));
+    assert_matches!(Weighted::new(&x, &[1.0; 3]), Err(Error::WrongLength { expected: 4, found: 3, .. }));
     for bad in [-1.0, f64::NAN, f64::INFINITY] {
-        assert!(matches!(Weighted::new(&x, &[1.0, 1.0, bad, 1.0]), Err(Error::BadWeight { row: 2, .. })));
+        assert_matches!(Weighted::new(&x, &[1.0, 1.0, bad, 1.0]), Err(Error::BadWeight { row: 2, .. }));
     }
     let fit = |weights: [f64; 4]| machine.pca(1).fit(&Weighted::new(&x, &weights).unwrap()).unwrap_err();
     assert_eq!(
@@ -93,5 +95,5 @@ fn bad_weights(machine: &Machine) {
         [Error::TooLittleWeight { total: 1.0 }, Error::TooFewRows { rows: 1 }]
     );
     let rounded_shares = [0.1_f32, 0.2, 0.3, 0.4].map(f64::from);
-    assert!(matches!(fit(rounded_shares), Error::TooLittleWeight { total } if total > 1.0));
+    assert_matches!(fit(rounded_shares), Error::TooLittleWeight { total } if total > 1.0);
 }

@@ -1,5 +1,7 @@
 //! A stream keeps wide rows as they are, until their moments would be smaller.
 
+use std::assert_matches;
+
 use nalgebra::DMatrix;
 use wgpca::{Error, Keep, Missing, Pca, Precision, Route, Sparse, Stream, View, Weighted};
 
@@ -48,8 +50,8 @@ fn rows_give_way_to_moments_f64(machine: &Machine) {
     for edges in [[0, 20, 50, 1_200], [0, 1_100, 1_150, 1_200], [0, 500, 1_000, 1_200]] {
         let mut merged = pca.stream(1_030).unwrap();
         edges
-            .windows(2)
-            .for_each(|edges| merged.merge(&mut reloaded(&pca, part(edges[0]..edges[1]))).unwrap());
+            .array_windows()
+            .for_each(|&[start, end]| merged.merge(&mut reloaded(&pca, part(start..end))).unwrap());
         assert!(merged.to_bytes().unwrap().len() < 5 * 1_030 * 1_030);
         let model = merged.finish().unwrap();
         assert_same(&model, &whole, 1e-11);
@@ -105,7 +107,7 @@ fn a_rejected_batch_changes_nothing(machine: &Machine) {
     let mut stream = pushed(&pca, &x, 4);
     let mut bad = x.clone();
     bad[(8, 1_099)] = f32::NAN;
-    assert!(matches!(stream.push(&bad), Err(Error::NotFinite { row: 8, column: 1_099, .. })));
+    assert_matches!(stream.push(&bad), Err(Error::NotFinite { row: 8, column: 1_099, .. }));
     assert_eq!(stream.push(&DMatrix::from_element(2, 1_100, 1e200)), Err(Error::OutOfRange));
     assert_eq!(stream.to_bytes(), pushed(&pca, &x, 9).to_bytes());
 }

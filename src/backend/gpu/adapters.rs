@@ -176,6 +176,8 @@ pub(super) fn open(
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use super::*;
 
     #[test]
@@ -195,6 +197,6 @@ mod tests {
             let message = number_of(name, &adapters).unwrap_err().to_string();
             assert!(message.contains(name) && message.contains("1: NVIDIA"), "{message}");
         }
-        assert!(matches!(number_of("0", &[]), Err(GpuError::Unavailable(_))));
+        assert_matches!(number_of("0", &[]), Err(GpuError::Unavailable(_)));
     }
 }

@@ -70,7 +70,7 @@ impl Batches<'_> {
         self.read_again.as_mut().map_or(Ok(()), |read| read(stream))?;
         stream.settle()?;
         let later = stream.total.as_ref().map_or(stream.kept_rows().sample().rows, |total| total.rows);
-        (stream.total.is_some() && first == later).then_some(()).ok_or(Error::BatchesChanged { first, later })
+        (stream.total.is_some() && first == later).ok_or(Error::BatchesChanged { first, later })
     }
 }
 

@@ -75,7 +75,7 @@ impl Model {
 }
 
 fn check_confidence(confidence: f64) -> Result<()> {
-    if confidence > 0.0 && confidence < 1.0 { Ok(()) } else { Err(Error::BadConfidence(confidence)) }
+    (confidence > 0.0 && confidence < 1.0).ok_or(Error::BadConfidence(confidence))
 }
 
 /// By bisection on the logarithm, which no tail can send astray.
