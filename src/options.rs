@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 use crate::{Error, Result, runtime::Callback};
 
 /// How many components to keep: always at least one. A `usize` converts to [`Keep::Count`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Keep {
     /// Exactly this many.
@@ -13,6 +13,7 @@ pub enum Keep {
     /// The fewest whose cumulative ratio is strictly above this fraction.
     Variance(f64),
     /// As many as the data has rows or columns, whichever is fewer.
+    #[default]
     All,
     /// Minka's maximum-likelihood estimate, as in scikit-learn. It needs n ≥ d.
     Mle,
@@ -179,7 +180,7 @@ choices! {
 }
 
 /// All the options of a fit, apart from which GPU it means.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub keep: Keep,
     pub scaling: Scaling,
@@ -196,19 +197,7 @@ pub(crate) struct Options {
 
 impl Options {
     pub fn new(keep: Keep) -> Self {
-        Self {
-            keep,
-            scaling: Scaling::default(),
-            ddof: 0,
-            whiten: false,
-            whole_spectrum: false,
-            resumable: false,
-            backend: Backend::default(),
-            precision: Precision::default(),
-            missing: Missing::default(),
-            feature_names: None,
-            progress: None,
-        }
+        Self { keep, ..Self::default() }
     }
 
     /// Checks the options that depend at most on the number of columns.

@@ -8,6 +8,7 @@ use crate::{
 };
 
 /// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`](crate::Model).
+/// The default keeps all the components.
 ///
 /// ```
 /// use wgpca::{Backend, Keep, Pca, Scaling};
@@ -19,18 +20,11 @@ use crate::{
 /// assert!((model.explained_variance_ratio()[0] - 0.8).abs() < 1e-12);
 /// # Ok::<(), wgpca::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Pca {
     pub(crate) options: Options,
     pub(crate) hardware: Hardware,
-}
-
-impl Default for Pca {
-    /// Keeps all the components.
-    fn default() -> Self {
-        Self::new(Keep::All)
-    }
 }
 
 impl Pca {

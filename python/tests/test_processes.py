@@ -280,6 +280,15 @@ def test_a_long_call_works_where_no_thread_can_start():
     run(script, RUST_MIN_STACK=str(2**60))
 
 
+def test_a_wide_dask_fit_needs_no_cluster_and_leaves_dask_working():
+    script = """
+        import dask.array as da
+        assert PCA(2).fit(da.from_array(x.T, (-1, 10_000))).route_ == "gram"
+        assert da.ones(3).sum().compute() == 3
+    """
+    run(script)
+
+
 def test_joblib_workers_fit_parts_that_merge(x):
     parts = joblib.Parallel(2)(joblib.delayed(PCA(3).fit)(part) for part in np.split(x, 2))
     assert_same_fit(parts[0].merge(parts[1]), PCA(3).fit(x))

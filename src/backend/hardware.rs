@@ -12,7 +12,7 @@ use once_cell::race::OnceBox;
 
 use super::gpu::Gpu;
 use crate::{
-    Error, GpuError, Result,
+    Backend, Error, GpuError, Result,
     data::Arithmetic,
     plan::{self, Cost},
     runtime::thread_count,
@@ -78,9 +78,12 @@ impl Hardware {
         }
     }
 
-    /// The GPU that `auto` gave the batches in this arithmetic.
-    pub fn chosen(&self, arithmetic: Arithmetic) -> Option<Gpu> {
-        self.series.as_ref()?.choices[arithmetic as usize].get()?.clone().ok()
+    /// The GPU that the batches in this arithmetic were given.
+    pub fn of_batches(&self, backend: Backend, arithmetic: Arithmetic) -> Option<Gpu> {
+        match backend {
+            Backend::Gpu => self.open().ok(),
+            _ => self.series.as_ref()?.choices[arithmetic as usize].get()?.clone().ok(),
+        }
     }
 
     /// The choice of `auto` for a block of these `rows`. A series of unknown length looks again until

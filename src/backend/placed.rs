@@ -17,16 +17,12 @@ use crate::{
 
 const FEWEST_VALUES_FOR_THREADS: u64 = 1 << 17;
 
-/// Where a job ran.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) enum Place {
-    Gpu {
-        device: String,
-    },
-    /// With the reason, unless the CPU was asked for.
-    Cpu {
-        because: Option<Cow<'static, str>>,
-    },
+/// Where a job ran. The names are those in a model's file.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Place {
+    pub gpu: Option<String>,
+    /// Why there was none, unless the CPU was asked for.
+    pub cpu_reason: Option<Cow<'static, str>>,
 }
 
 pub(crate) struct PlacedBlock<'a> {
@@ -119,9 +115,7 @@ impl<'a> PlacedBlock<'a> {
     }
 
     pub fn place(&self) -> Place {
-        match &self.on_gpu {
-            Some(on_gpu) => Place::Gpu { device: on_gpu.device().name() },
-            None => Place::Cpu { because: self.cpu_because.clone() },
-        }
+        let gpu = self.on_gpu.as_ref().map(|on_gpu| on_gpu.device().name());
+        Place { cpu_reason: self.cpu_because.clone().filter(|_| gpu.is_none()), gpu }
     }
 }

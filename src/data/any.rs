@@ -49,7 +49,7 @@ impl<'a, E: Element, F: Float> From<View<'a, E>> for AnyInput<'a, F> {
 
 impl<'a, E: Element, F: Float> From<Sparse<'a, E>> for AnyInput<'a, F> {
     fn from(sparse: Sparse<'a, E>) -> Self {
-        Self::new(Values::Sparse(sparse.compressed))
+        Self::new(Values::Sparse(sparse.0))
     }
 }
 

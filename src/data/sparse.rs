@@ -13,10 +13,7 @@ use crate::{Error, Result};
 /// The three arrays are SciPy's `indptr`, `indices` and `data`. The indices within each row, or
 /// column, must rise strictly, as they do after SciPy's `sum_duplicates`.
 #[derive(Clone, Copy, Debug)]
-pub struct Sparse<'a, E> {
-    pub(super) compressed: Compressed<'a>,
-    element: PhantomData<E>,
-}
+pub struct Sparse<'a, E>(pub(super) Compressed<'a>, PhantomData<E>);
 
 /// A type of sparse index: `i32`, `u32`, `i64`, `u64` or `usize`.
 pub trait SparseIndex: Sealed {}
@@ -39,11 +36,8 @@ impl<'a, E: Element> Sparse<'a, E> {
         indices: &'a [I],
         values: &'a [E],
     ) -> Result<Self> {
-        validate("row", Shape { rows, columns }, starts, indices, values.len())?;
-        Ok(Self {
-            compressed: Compressed::new(Shape { rows, columns }, starts, indices, values),
-            element: PhantomData,
-        })
+        validated("row", Shape { rows, columns }, starts, indices, values)
+            .map(|lines| Self(lines, PhantomData))
     }
 
     /// Column `j` has the `values` and row `indices` at `starts[j]..starts[j + 1]`.
@@ -54,22 +48,19 @@ impl<'a, E: Element> Sparse<'a, E> {
         indices: &'a [I],
         values: &'a [E],
     ) -> Result<Self> {
-        let lines = Shape { rows: columns, columns: rows };
-        validate("column", lines, starts, indices, values.len())?;
-        Ok(Self {
-            compressed: Compressed::new(lines, starts, indices, values).transposed(),
-            element: PhantomData,
-        })
+        let lines = validated("column", Shape { rows: columns, columns: rows }, starts, indices, values)?;
+        Ok(Self(lines.transposed(), PhantomData))
     }
 }
 
-fn validate<I: SparseIndex>(
+fn validated<'a, I: SparseIndex, E: Element>(
     line_name: &str,
     lines: Shape,
-    starts: &[I],
-    indices: &[I],
-    values: usize,
-) -> Result<()> {
+    starts: &'a [I],
+    indices: &'a [I],
+    stored: &'a [E],
+) -> Result<Compressed<'a>> {
+    let values = stored.len();
     let bad = |why: String| Err(Error::BadSparse(why));
     let number = |index: I| index.try_into().unwrap_or(usize::MAX);
     if starts.len().checked_sub(1) != Some(lines.rows) {
@@ -100,7 +91,7 @@ fn validate<I: SparseIndex>(
             ));
         }
     }
-    Ok(())
+    Ok(Compressed::new(lines, starts, indices, stored))
 }
 
 impl<E: Element> Input for Sparse<'_, E> {
@@ -109,7 +100,7 @@ impl<E: Element> Input for Sparse<'_, E> {
 
 impl<E: Element> Readable for Sparse<'_, E> {
     fn storage(&self) -> Storage<'_> {
-        Storage::Sparse(&self.compressed)
+        Storage::Sparse(&self.0)
     }
 }
 

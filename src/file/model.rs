@@ -31,8 +31,8 @@ struct Header {
     precision: Precision,
     feature_names: Option<Vec<String>>,
     n_rows: u64,
-    gpu: Option<String>,
-    cpu_reason: Option<String>,
+    #[serde(flatten)]
+    place: Place,
     #[serde(flatten)]
     outcome: Outcome,
 }
@@ -62,8 +62,7 @@ impl Model {
             precision: options.precision,
             feature_names: self.feature_names().map(Vec::from),
             n_rows: sample.rows,
-            gpu: (self.backend() == Backend::Gpu).then(|| self.device().into()),
-            cpu_reason: self.cpu_reason().map(String::from),
+            place: self.findings.place.clone(),
             outcome: self.findings.outcome,
         };
         check_room(components.len())?;
@@ -100,13 +99,12 @@ impl Model {
             scale: scale[j],
             variance: variance[j],
         };
-        let on_cpu = Place::Cpu { because: header.cpu_reason.map(Into::into) };
         let findings = Findings {
             sample,
             features: (0..d).map(feature).collect(),
             components: DMatrix::from_row_slice(k, d, &tensors.get("components", &[k, d])?),
             variances: tensors.get("variances", &[known])?,
-            place: header.gpu.map_or(on_cpu, |device| Place::Gpu { device }),
+            place: header.place,
             outcome: header.outcome,
         };
         check(&findings)?;

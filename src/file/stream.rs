@@ -45,7 +45,7 @@ impl Stream {
             n_rows: 0,
             arithmetic: Arithmetic::F64,
             columns_with_holes: Vec::new(),
-            gpu: if let Place::Gpu { device } = &self.place { Some(device.clone()) } else { None },
+            gpu: self.place.gpu.clone(),
             n_kept_rows: 0,
         };
         let Some(Partial { moments: Moments { summary, comoments }, fills, rows, arithmetic }) = &self.total
@@ -75,7 +75,8 @@ impl Stream {
 }
 
 impl Pca {
-    /// Goes on from what [`Stream::save`] wrote, under these options. The moments depend on none.
+    /// Goes on from what [`Stream::save`] wrote, under these options. If it holds rows with
+    /// holes, `missing` must be mean.
     pub fn load_stream(&self, path: impl AsRef<Path>) -> Result<Stream> {
         self.stream_from_bytes(&replacement::read(path.as_ref())?)
     }
@@ -84,15 +85,11 @@ impl Pca {
     pub fn stream_from_bytes(&self, bytes: &[u8]) -> Result<Stream> {
         let (header, tensors) = decode::<Header>(KIND, bytes)?;
         let mut stream = self.stream(header.n_features)?;
-        if let Some(device) = header.gpu.clone() {
-            stream.place = Place::Gpu { device };
-        }
         if header.n_kept_rows > 0 {
             read_rows(&header, &tensors, &mut stream)?;
         } else if header.n_rows > 0 {
-            let partial = read_partial(header, &tensors)?;
-            stream.check_allowed(&partial)?;
-            stream.total = Some(partial);
+            let place = Place { gpu: header.gpu.clone(), cpu_reason: None };
+            stream.merge_moments(read_partial(header, &tensors)?, place)?;
         }
         Ok(stream)
     }
@@ -120,7 +117,7 @@ fn read_rows(header: &Header, tensors: &Tensors<'_>, stream: &mut Stream) -> Res
         header.arithmetic.kind(),
     )?;
     drop(values);
-    stream.push_block(Block::new(Storage::Host(copy.cells()), Some(&weights)))
+    stream.merge_rows(Block::new(Storage::Host(copy.cells()), Some(&weights)))
 }
 
 fn read_partial(

@@ -73,21 +73,14 @@ impl Pca {
         })
     }
 
-    fn start_stage<'a>(&self, mut data: Block<'a>, cost: Cost) -> Result<PlacedBlock<'a>> {
-        let options = &self.options;
-        options.check(data.shape().columns)?;
-        plan::check_sample(data.sample())?;
-        if options.missing == Missing::Em {
-            // What fills the holes depends on the components.
-            let mut source = Whole::new(self, data, false)?;
-            fit(self, &mut source)?;
-            data = source.placed.data;
-        } else {
-            data.settle_holes(options.missing)??;
-            plan::check_sample(data.sample())?;
-            data = data.reported(options.progress.as_ref(), cost.passes);
+    fn start_stage<'a>(&self, data: Block<'a>, cost: Cost) -> Result<PlacedBlock<'a>> {
+        self.options.check(data.shape().columns).and(plan::check_sample(data.sample()))?;
+        if self.options.missing != Missing::Em {
+            return self.place(data, |_| Ok(cost));
         }
-        PlacedBlock::new(data, options.backend, &self.hardware, cost)
+        // What fills the holes depends on the components.
+        let mut source = Whole::new(self, data, false)?;
+        fit(self, &mut source).map(|_| source.placed)
     }
 
     /// Fits from the d×d `covariance` (over n − 1) and the column means of `n_rows` rows.

@@ -9,8 +9,8 @@ use super::{
 use crate::{
     Input, Keep, Missing, Model, Output, Pca, Result, Score,
     backend::{Place, PlacedBlock},
-    data::{Block, Storage, Writable},
-    plan::{Blocks, Outline, Plan},
+    data::{Block, Sample, Storage, Writable},
+    plan::{self, Blocks, Cost, Outline, Plan},
     runtime::zeros,
 };
 
@@ -36,6 +36,23 @@ impl Pca {
         let mut source = Whole::new(self, Block::of(x), true)?;
         fit(self, &mut source)?.with_scores(source.placed, scores.destination())
     }
+
+    /// Settles the holes of `data`, and puts it where a job of this `cost` runs. That may depend on the rows that are left.
+    pub(super) fn place<'a>(
+        &self,
+        mut data: Block<'a>,
+        cost: impl FnOnce(Sample) -> Result<Cost>,
+    ) -> Result<PlacedBlock<'a>> {
+        data.settle_holes(self.options.missing)??;
+        let (options, sample) = (&self.options, data.sample());
+        let cost = plan::check_sample(sample).and_then(|()| cost(sample))?;
+        PlacedBlock::new(
+            data.reported(options.progress.as_ref(), cost.passes),
+            options.backend,
+            &self.hardware,
+            cost,
+        )
+    }
 }
 
 pub(super) struct Whole<'a> {
@@ -45,19 +62,18 @@ pub(super) struct Whole<'a> {
 }
 
 impl<'a> Whole<'a> {
-    pub fn new(Pca { options, hardware }: &Pca, mut data: Block<'a>, with_scores: bool) -> Result<Self> {
+    pub fn new(pca @ Pca { options, .. }: &Pca, data: Block<'a>, with_scores: bool) -> Result<Self> {
         let mut outline = Outline::new(data.shape(), data.sample(), data.storage().kind(), Blocks::One);
         if let Storage::Sparse(sparse) = data.storage() {
             outline.stored = Some(sparse.stored());
         }
         // This refuses a bad job before any data is read. Dropped rows may change it.
         Plan::new(outline, options)?;
-        data.settle_holes(options.missing)??;
-        outline.sample = data.sample();
-        let plan = Plan::new(outline, options)?;
-        let cost = if with_scores { plan.cost.then_project(outline.shape, options.keep) } else { plan.cost };
-        let data = data.reported(options.progress.as_ref(), cost.passes);
-        let placed = PlacedBlock::new(data, options.backend, hardware, cost)?;
+        let placed = pca.place(data, |sample| {
+            outline.sample = sample;
+            let cost = Plan::new(outline, options)?.cost;
+            Ok(if with_scores { cost.then_project(outline.shape, options.keep) } else { cost })
+        })?;
         Ok(Self { placed, outline, missing: options.missing })
     }
 }

@@ -3,10 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::Model;
-use crate::{
-    Backend, Convergence, Missing, Precision, Route, Scaling, backend::Place, data::Arithmetic,
-    stats::reciprocal,
-};
+use crate::{Backend, Convergence, Missing, Precision, Route, Scaling, data::Arithmetic, stats::reciprocal};
 
 /// A smaller share of the total variance than this is rounding error.
 const ROUNDING_OF_A_TOTAL: f64 = 1e-13;
@@ -173,26 +170,17 @@ impl Model {
 
     /// The backend that finished the fit: never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        match self.findings.place {
-            Place::Gpu { .. } => Backend::Gpu,
-            Place::Cpu { .. } => Backend::Cpu,
-        }
+        if self.findings.place.gpu.is_some() { Backend::Gpu } else { Backend::Cpu }
     }
 
     /// The name of the device that finished the fit.
     pub fn device(&self) -> &str {
-        match &self.findings.place {
-            Place::Gpu { device } => device,
-            Place::Cpu { .. } => "CPU",
-        }
+        self.findings.place.gpu.as_deref().unwrap_or("CPU")
     }
 
     /// Why the fit finished on the CPU, if it did so without being asked to.
     pub fn cpu_reason(&self) -> Option<&str> {
-        match &self.findings.place {
-            Place::Gpu { .. } => None,
-            Place::Cpu { because } => because.as_deref(),
-        }
+        self.findings.place.cpu_reason.as_deref()
     }
 
     /// The arithmetic that the fit ended with: never [`Precision::Auto`].

@@ -16,11 +16,11 @@ pub(crate) fn is_wide(shape: Shape) -> bool {
     shape.columns > NARROW && shape.rows < shape.columns
 }
 
-/// Whether a stream that has had only these rows keeps them as they are. It keeps them dense, so
-/// sparse ones, whose moments cost far less, soon give way to those.
-pub(crate) fn keeps_rows(shape: Shape, is_sparse: bool, missing: Missing) -> bool {
-    let is_costly = is_sparse && shape.columns <= most_columns(missing) && shape.rows > shape.columns / 8;
-    is_wide(shape) && shape.rows <= MAX_ORDER && !is_costly
+/// Whether a stream that has had only these rows keeps them as they are. It keeps them dense, so it
+/// takes few that are sparse: their moments cost far less, and their zeros could fill any memory.
+pub(crate) fn keeps_rows(shape: Shape, is_sparse: bool) -> bool {
+    let are_few = shape.rows <= shape.columns / 8 && shape.values() <= 1 << 25;
+    is_wide(shape) && shape.rows <= MAX_ORDER && (are_few || !is_sparse)
 }
 
 /// The widest rows that can be reduced to moments. A column whose holes are filled has a companion.
@@ -41,6 +41,16 @@ pub(crate) fn prefers_batches(shape: Shape, missing: Missing) -> bool {
 /// stay in the cache where they can.
 pub(crate) fn rows_to_gather(columns: usize) -> usize {
     ((1 << 20) / columns).max(2_048)
+}
+
+/// Whether copying a batch costs less than running the kernels on so few rows.
+pub(crate) fn gathers(batch: Storage<'_>) -> bool {
+    matches!(batch, Storage::Host(_)) && batch.shape().rows <= rows_to_gather(batch.shape().columns) / 2
+}
+
+/// How many rows are copied at once to give their columns companions, which makes this many `columns`.
+pub(crate) fn rows_to_copy(columns: usize) -> usize {
+    ((1 << 21) / columns).max(4 * columns)
 }
 
 /// How many rows, or columns, go to a GPU's kernel at once: about `bytes`, in whole quads.

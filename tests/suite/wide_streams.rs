@@ -70,6 +70,8 @@ fn holes_weights_and_types_f64(machine: &Machine) {
         stream.push(&Weighted::new(&single(&x).rows(0, 20), &weights[..20]).unwrap()).unwrap();
         let mut stream = reloaded(&pca, stream);
         stream.push(&Weighted::new(&x.rows(20, 20), &weights[20..]).unwrap()).unwrap();
+        let mut dropping = machine.pca(3).missing(Missing::Drop).stream(1_100).unwrap();
+        assert_eq!(dropping.merge(&mut stream).is_ok(), missing == Missing::Drop);
         // Rows that were dropped stay so, under any options.
         let mut merged = machine.pca(3).missing(Missing::Mean).stream(1_100).unwrap();
         merged.merge(&mut stream).unwrap();
@@ -113,10 +115,9 @@ fn a_rejected_batch_changes_nothing(machine: &Machine) {
 }
 
 fn too_many_rows_of_too_many_columns_are_refused(_: &Machine) {
-    let starts = vec![0; 16_386];
-    let zeros = Sparse::<f32>::csr(16_385, 20_000, &starts, &[], &[]).unwrap();
-    assert_eq!(
-        Pca::new(Keep::All).stream(20_000).unwrap().push(&zeros),
-        Err(Error::TooLarge { order: 20_000 })
-    );
+    let (zeros, mut stream) = (vec![0_u8; 16_385 * 20_000], Pca::new(Keep::All).stream(20_000).unwrap());
+    let too_large = Err(Error::TooLarge { order: 20_000 });
+    assert_eq!(stream.push(&View::row_major(&zeros, 16_385, 20_000).unwrap()), too_large);
+    // Sparse rows would be kept dense.
+    assert_eq!(stream.push(&Sparse::<f32>::csr(2_000, 20_000, &[0; 2_001], &[], &[]).unwrap()), too_large);
 }

@@ -14,9 +14,6 @@ from .._options import Options
 from .._wgpca import Model, Stream, fit_batches, most_columns
 from . import tree
 
-# The most results in a block.
-LARGEST_BLOCK = 2**24
-
 
 def fit(options: Options, x: Any, sample_weight: Data) -> Fitted:
     saved = b""
@@ -47,7 +44,7 @@ def reduce(options: Options, x: Any, sample_weight: Data, in_f64: bool) -> bytes
 
 def map_rows(job: RowJob, model: Model, device: str, x: Any, dtype: Dtype, width: int | None) -> Any:
     """Lazily, `width` results for each row, or a single one. The graph has one copy of the model."""
-    x, most_rows = _in_whole_rows(x), max(1, LARGEST_BLOCK // (width or 1))
+    x, most_rows = _in_whole_rows(x), max(1, tree.LARGEST_BLOCK // (width or 1))
     if (width or 1) > x.shape[1] and max(x.chunks[0]) > most_rows:
         x = x.rechunk({0: most_rows})
     widths = () if width is None else ((width,),)

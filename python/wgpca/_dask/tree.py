@@ -9,6 +9,8 @@ import numpy as np
 
 # The results that one task joins.
 FAN_IN = 8
+# The values to aim for where we cut the blocks.
+LARGEST_BLOCK = 2**24
 NO_OBJECTS = np.empty((0, 0), object)
 
 

@@ -91,7 +91,7 @@ impl<'a> ByColumns<'a> {
             weights: None,
             stats: Cell::new(None),
             arithmetic: None,
-            place: Place::Cpu { because: None }.into(),
+            place: RefCell::default(),
         };
         let first = source.pass(Wanted::Stats, &[], Mat::new())?;
         (source.outline.kind, source.outline.sample) =

@@ -6,10 +6,10 @@ use faer::Mat;
 
 use crate::{
     Error, Missing, Pca, Result,
-    backend::{AffineMap, Passes, Place, PlacedBlock},
+    backend::{AffineMap, Passes, Place},
     data::{Arithmetic, Block, CellsMut, Destination, Sample, weight_of},
     error::{check_len, check_width},
-    plan::{self, Cost},
+    plan::Cost,
     runtime::{copy, mat_from_fn, reserve, zero_mat},
     stats::{Column, ColumnStats, Mean, Standardizer, Summary},
 };
@@ -85,16 +85,13 @@ impl Task {
         self.on_backend(pca, block).map_err(|error| error.shifted(0, self.columns.start))
     }
 
-    fn on_backend(&self, Pca { options, hardware }: &Pca, mut block: Block<'_>) -> Result<Part> {
+    fn on_backend(&self, pca: &Pca, mut block: Block<'_>) -> Result<Part> {
         block.weights = self.weights.clone().map(Into::into).or(block.weights);
-        block.settle_holes(options.missing)??;
-        plan::check_sample(block.sample())?;
         let width = if self.wanted == Wanted::Gram { self.rows / 2 } else { self.operand.ncols() };
-        let cost = Cost::read(block.shape(), block.storage().kind(), options.precision)
+        let cost = Cost::read(block.shape(), block.storage().kind(), pca.options.precision)
             .projecting(block.shape(), width);
-        let weights = block.weights.as_deref().map(Vec::from);
-        let mut placed =
-            PlacedBlock::new(block.reported(options.progress.as_ref(), 1), options.backend, hardware, cost)?;
+        let mut placed = pca.place(block, |_| Ok(cost))?;
+        let weights = placed.data.weights.as_deref().map(Vec::from);
         let (values, arithmetic) = placed.run(self.arithmetic.unwrap_or(cost.arithmetic), |passes| {
             Ok((self.compute(passes)?, passes.arithmetic()))
         })?;

@@ -90,11 +90,7 @@ impl Source for Batches<'_> {
             steps(&Reading { data: Data::Moments(&moments), arithmetic: total.arithmetic, reporter, gpu })
         };
         // The solver may use the GPU that the batches ran on.
-        let gpu = match (place, options.backend) {
-            (Place::Gpu { .. }, Backend::Gpu) => hardware.open().ok(),
-            (Place::Gpu { .. }, Backend::Auto) => hardware.chosen(total.arithmetic),
-            _ => None,
-        };
+        let gpu = place.gpu.as_ref().and_then(|_| hardware.of_batches(options.backend, total.arithmetic));
         match on(gpu.as_ref()) {
             Err(Error::Gpu(_)) if options.backend == Backend::Auto => on(None),
             solution => solution,

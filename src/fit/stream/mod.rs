@@ -99,7 +99,7 @@ impl Stream {
             subtotal: None,
             merges: 0,
             total,
-            place: Place::Cpu { because: None },
+            place: Place::default(),
         }
     }
 
@@ -126,7 +126,7 @@ impl Stream {
         self.push_block(Block::of(batch))
     }
 
-    pub(crate) fn push_block(&mut self, batch: Block<'_>) -> Result<()> {
+    fn push_block(&mut self, batch: Block<'_>) -> Result<()> {
         let (Shape { rows, columns }, missing) = (batch.shape(), self.pca.options.missing);
         check_width(self.columns, columns)?;
         if rows == 0 {
@@ -136,12 +136,11 @@ impl Stream {
             return self.gathered.push(batch, missing);
         }
         plan::check_moments(columns, missing)?;
-        let enough = plan::rows_to_gather(columns);
-        if rows > enough / 2 || !matches!(batch.storage(), Storage::Host(_)) {
+        if !plan::gathers(batch.storage()) {
             let reduced = self.moments_of(batch)?;
             return self.add(reduced);
         }
-        if self.gathered.rows() + rows > enough {
+        if self.gathered.rows() + rows > plan::rows_to_gather(columns) {
             self.reduce_gathered()?;
         }
         self.gathered.push(batch, missing)
@@ -151,18 +150,34 @@ impl Stream {
     pub fn merge(&mut self, other: &mut Self) -> Result<()> {
         check_width(self.columns, other.columns)?;
         other.settle()?;
-        let Some(total) = &other.total else { return self.push_block(other.kept_rows()) };
-        self.check_allowed(total)?;
+        let Some(total) = &other.total else { return self.merge_rows(other.kept_rows()) };
         check_room(total.moments.comoments.nrows().pow(2))?;
-        self.add(Some((total.clone(), other.place.clone())))
+        self.merge_moments(total.clone(), other.place.clone())
+    }
+
+    /// Adds what another stream kept.
+    pub(crate) fn merge_rows(&mut self, mut rows: Block<'_>) -> Result<()> {
+        self.check_allowed(rows.find_holes(Missing::Mean)?.is_some())?;
+        self.push_block(rows)
+    }
+
+    /// Adds what another stream reduced.
+    pub(crate) fn merge_moments(&mut self, partial: Partial, place: Place) -> Result<()> {
+        self.check_allowed(!partial.fills.is_empty())?;
+        plan::check_moments(self.columns, self.pca.options.missing)?;
+        self.add(Some((partial, place)))
+    }
+
+    /// Rows that another stream counted must not be dropped here.
+    fn check_allowed(&self, has_holes: bool) -> Result<()> {
+        let is_allowed = !has_holes || matches!(self.pca.options.missing, Missing::Mean | Missing::Em);
+        is_allowed.ok_or(Error::Unsupported("taking in rows with holes, unless `missing` is mean"))
     }
 
     /// With this many `more` rows.
     fn would_keep(&self, more: usize, is_sparse: bool) -> bool {
         let shape = Shape { rows: self.gathered.rows() + more, columns: self.columns };
-        self.total.is_none()
-            && self.merges == 0
-            && plan::keeps_rows(shape, is_sparse, self.pca.options.missing)
+        self.total.is_none() && self.merges == 0 && plan::keeps_rows(shape, is_sparse)
     }
 
     /// Brings all the rows into the total, unless they are to be kept as they are.
@@ -200,15 +215,5 @@ impl Stream {
         self.subtotal.take().into_iter().for_each(|subtotal| subtotal.merge_into(&mut self.total));
         self.merges = 0;
         Ok(())
-    }
-
-    /// Whether it can take in these moments.
-    pub(crate) fn check_allowed(&self, partial: &Partial) -> Result<()> {
-        match self.pca.options.missing {
-            Missing::Error | Missing::Drop if !partial.fills.is_empty() => {
-                Err(Error::Unsupported("taking in rows with holes, unless `missing` is mean"))
-            }
-            missing => plan::check_moments(self.columns, missing),
-        }
     }
 }

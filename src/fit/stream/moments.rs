@@ -5,12 +5,9 @@ use crate::{
     Error, Missing, Pca, Result, Route,
     backend::{Place, PlacedBlock},
     data::{Arithmetic, Block, Holes, Kind, Storage, steps},
-    plan::Cost,
+    plan::{self, Cost},
     stats::Partial,
 };
-
-/// The values that are copied at once to give columns their companions.
-const COPIED_VALUES: usize = 1 << 21;
 
 impl Stream {
     /// `None` if no row counts.
@@ -53,7 +50,7 @@ impl Stream {
         let with_holes: Vec<usize> = fills.iter().map(|fill| fill.0).collect();
 
         let (columns, mut total, mut place) = (self.columns + fills.len(), None, None);
-        for rows in steps(0..data.shape().rows, (COPIED_VALUES / columns).max(4 * columns)) {
+        for rows in steps(0..data.shape().rows, plan::rows_to_copy(columns)) {
             data.reporter.advance(rows.len() * self.columns)?;
             let copy = data.with_companions(rows.clone(), &with_holes)?;
             let chunk = Block::new(

@@ -45,7 +45,7 @@ impl Splitter {
             return self.split_quoted(text, fields);
         }
         // The reader knows one delimiter. Among spaces, a quote that stays open is more likely a word.
-        let spaced = line.iter().map(|&byte| if byte == b'\t' { SPACES } else { byte }).chain([b'\n']);
+        let spaced = line.iter().map(|&byte| if byte == b'\t' { SPACES } else { byte }).chain(*b"\n");
         self.split_quoted(&Vec::from_iter(spaced), fields).map_err(|_| Stop::Fault(UNCLOSED_QUOTE.into()))?;
         Ok(Extent { bytes: after_line_end(text, line.len()), lines: 1 })
     }
