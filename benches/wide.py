@@ -6,6 +6,7 @@ It needs Linux, a release build of wgpca, and Dask's `distributed`. Memory is th
 """
 
 import argparse
+import ctypes
 import os
 import subprocess
 import tempfile
@@ -72,6 +73,8 @@ def fit_in_batches(x: Any) -> Any:
 def batches(scale: float, _: str) -> None:
     for rows, columns in [(30, 20_000), (400, 8_000)]:
         x = columns_of(rows, int(scale * columns), 0)
+        # Otherwise the job would reuse freed memory, unseen.
+        ctypes.CDLL(None).malloc_trim(0)
         before = heap_of(os.getpid())
         variances, seconds, (peak,) = watch(partial(fit_in_batches, x), this_process)
         error = np.abs(variances / wgpca.PCA(K).fit(x.astype("f8")).explained_variance_ - 1).max()
