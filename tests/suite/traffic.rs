@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 use wgpca::{
-    Backend, Gpu, Route, Scaling, View, Weighted,
+    Backend, Gpu, Precision, Route, Scaling, View, Weighted,
     tuning::{self, Counts, Tuning},
     wgpu::DeviceType,
 };
@@ -157,11 +157,11 @@ fn the_solver_multiplies_on_the_device(_: &Machine) {
     assert_eq!(uploaded_besides(&x), 4 * ORDER * ORDER);
 
     // f32 products cannot resolve the other components beside this column, yet the fit needs no redo.
-    let mut mixed = x.clone();
-    mixed.column_mut(0).copy_from(&single(&(noise(900, 1, 19) * 3e3)));
+    let mut mixed = single(&noise(900, ORDER, 19));
+    mixed.column_mut(0).scale_mut(1e3);
     let (found, expected) =
         (check(&machine, &mixed, 3, Scaling::Center), Machine::cpu().centred(3).fit(&mixed).unwrap());
-    assert_eq!((found.backend(), found.precision()), (Backend::Gpu, expected.precision()));
+    assert_eq!((found.backend(), found.precision()), (Backend::Gpu, Precision::Single));
     assert_close(flat(found.components()), flat(expected.components()), 1e-3);
 }
 
