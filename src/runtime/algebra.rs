@@ -39,7 +39,7 @@ pub fn add_product(
         (band_of_a, a) = a.split_at_row(rows);
         bands.push((band_of_sum, band_of_a));
     }
-    try_for_each(&mut bands, |(sum, a)| {
+    try_for_each(&mut bands, true, |(sum, a)| {
         faer_scratch::reserve().map(|()| matmul(sum.rb_mut(), Accum::Add, *a, b, factor, Par::Seq))
     })
 }

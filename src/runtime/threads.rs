@@ -188,9 +188,13 @@ pub fn for_each<T: Send>(items: &mut [T], in_parallel: bool, task: impl Fn(&mut 
     });
 }
 
-/// Runs `task` on each item in parallel, until one fails.
-pub fn try_for_each<T: Send>(items: &mut [T], task: impl Fn(&mut T) -> Result<()> + Sync) -> Result<()> {
-    share(items.len() > 1, |shared| match shared {
+/// The same, until one fails.
+pub fn try_for_each<T: Send>(
+    items: &mut [T],
+    in_parallel: bool,
+    task: impl Fn(&mut T) -> Result<()> + Sync,
+) -> Result<()> {
+    share(in_parallel && items.len() > 1, |shared| match shared {
         true => items.par_iter_mut().try_for_each(&task),
         false => items.iter_mut().try_for_each(&task),
     })

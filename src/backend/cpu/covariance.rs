@@ -19,7 +19,7 @@ use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
     data::{Real, Shape, Table, steps},
-    runtime::{Reporter, check_room, for_each, thread_count, try_tree_reduce, zero_mat},
+    runtime::{Reporter, check_room, for_each, thread_count, try_for_each, try_tree_reduce, zero_mat},
     stats::{Moments, Standardizer, Summary},
 };
 
@@ -119,9 +119,11 @@ impl<'a> Blocking<'a> {
             for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
             let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
             let count = blocks.len();
-            for_each(&mut blocks, in_parallel, |block| {
-                block.add(&groups, &mut Prefetcher::new(next.cells, (block.index, count)))
-            });
+            try_for_each(&mut blocks, in_parallel, |block| {
+                block.add(&groups, &mut Prefetcher::new(next.cells, (block.index, count)));
+                // One panel of wide data takes seconds, which is too long to wait for a cancellation.
+                self.reporter.check()
+            })?;
         }
         let mut triangle = zero_mat(self.lanes, self.lanes)?;
         for block in blocks {

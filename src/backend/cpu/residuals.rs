@@ -87,7 +87,7 @@ impl<'a, T: Real + ComplexField> Residuals<'a, T> {
             (own, results) = results.split_at_row_mut(rows.len());
             tasks.push((rows, own));
         }
-        try_for_each(&mut tasks, |(rows, results)| {
+        try_for_each(&mut tasks, true, |(rows, results)| {
             faer_scratch::reserve()?;
             let mut residuals = zeroed(block_rows.min(rows.len()) * d)?;
             for block in steps(rows.clone(), block_rows) {

@@ -174,7 +174,7 @@ fn read_back(gpu: &Gpu, piece: &Region, output: &mut [f32], pieces: usize) -> Re
 
 /// Has every thread find the moments of so many pieces, since one piece is too little to share.
 fn on_each_thread(values: &[f32], columns: usize, pieces: usize) -> Result<()> {
-    try_for_each(&mut Vec::from_iter(0..thread_count().get()), |&mut thread| {
+    try_for_each(&mut Vec::from_iter(0..thread_count().get()), true, |&mut thread| {
         let moments = |piece| {
             Cpu::plain(Table::new(rows_of(piece, columns), None), Arithmetic::F32).moments().map(drop)
         };

@@ -37,7 +37,7 @@ impl Gpu {
     /// could be given. Returns how many there are, or [`GpuError::FailedCheck`] for one that fails.
     pub fn check_kernels(&self) -> Result<usize> {
         let mut kernels = Kernel::all_for(self);
-        try_for_each(&mut kernels, |kernel| self.pipeline(*kernel).map(drop))?;
+        try_for_each(&mut kernels, true, |kernel| self.pipeline(*kernel).map(drop))?;
         Ok(kernels.len())
     }
 }

@@ -118,7 +118,7 @@ impl<'a> Square<'a> {
         let across = flipped.as_ref().map_or(self.centred.stored(), SparseCopy::compressed);
         let mut triangle = zero_mat(r.len(), r.len())?;
         let mut columns: Vec<_> = triangle.col_iter_mut().enumerate().collect();
-        try_for_each(&mut Vec::from_iter(columns.chunks_mut(COLUMNS_A_TASK)), |columns| {
+        try_for_each(&mut Vec::from_iter(columns.chunks_mut(COLUMNS_A_TASK)), true, |columns| {
             let mut sums = vec![Sum::default(); r.len()];
             for &mut (j, ref mut column) in columns.iter_mut() {
                 with_lines!(a, entries => for at in across.line(j) {
