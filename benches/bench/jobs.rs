@@ -5,7 +5,7 @@ use wgpca::{Backend, Element, Input, Layout, Pca, View, ViewMut, f16, take_eigen
 use crate::{
     Settings,
     data::{WORKLOADS, Workload, workload},
-    timing::{CpuLimits, least, ms, once, seconds},
+    timing::{CpuLimits, least, ms, once, seconds, serial_share},
 };
 
 /// The whole job, and the eigensolver's part of it.
@@ -19,7 +19,7 @@ pub fn whole_job(pca: &Pca, x: &impl Input) -> (f64, f64) {
 pub fn workloads(settings: &Settings) {
     let limits = CpuLimits::measure();
     println!(
-        "| Workload | Backend | Whole, ms | Fit | Eigensolver | Transform | CPU floor | Over floor |\n|---|---|---|---|---|---|---|---|"
+        "| Workload | Backend | Whole, ms | Fit | Eigensolver | Transform | CPU floor | Over floor | Serial share |\n|---|---|---|---|---|---|---|---|---|"
     );
     for workload in settings.select(&WORKLOADS) {
         let values = workload.generate();
@@ -41,7 +41,9 @@ pub fn workloads(settings: &Settings) {
             } else {
                 String::new()
             };
-            println!("| {} | {backend}{picked} | {stages} | {ratio} |", workload.label());
+            let serial = serial_share(|| pca.fit_transform(&x))
+                .map_or(String::new(), |share| format!("{:.1}%", 100.0 * share));
+            println!("| {} | {backend}{picked} | {stages} | {ratio} | {serial} |", workload.label());
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Best-of-several wall-clock times, and the CPU's own limits.
 
 use std::{
+    fs,
     hint::black_box,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -28,6 +30,25 @@ pub fn once<R>(job: impl FnOnce() -> R) -> f64 {
 
 pub fn seconds<R>(mut job: impl FnMut() -> R) -> f64 {
     least(|| once(&mut job))
+}
+
+/// The share of a job's processor time that the calling thread takes. It sleeps while others work for it, so
+/// this is what more cores would not shorten. Only Linux tells.
+pub fn serial_share<R>(mut job: impl FnMut() -> R) -> Option<f64> {
+    let time_of = |thread: &Path| {
+        fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    let times = || {
+        let all = fs::read_dir("/proc/self/task")
+            .ok()?
+            .filter_map(|thread| time_of(&thread.ok()?.path()))
+            .sum::<f64>();
+        Some((time_of("/proc/thread-self".as_ref())?, all))
+    };
+    let before = times()?;
+    seconds(&mut job);
+    let after = times()?;
+    Some((after.0 - before.0) / (after.1 - before.1))
 }
 
 pub fn ms(seconds: f64) -> String {

@@ -7,7 +7,7 @@ mod hardware;
 mod passes;
 mod placed;
 
-pub(crate) use cpu::{IncompleteRows, Residuals, Statistic, gram_of};
+pub(crate) use cpu::{IncompleteRows, Residuals, SquareMatrix, Statistic, gram_of};
 pub(crate) use hardware::Hardware;
-pub(crate) use passes::{AffineMap, Basis, FeatureAxis, Multiply, Operator, Passes, RUN, SLAB};
+pub(crate) use passes::{AffineMap, Basis, FeatureAxis, Multiply, Operator, Passes, RUN, SLAB, Side};
 pub(crate) use placed::{Place, PlacedBlock};

@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 use super::{cpu, gpu::Gpu};
 use crate::{
     Result,
-    data::{Arithmetic, CellsMut, Destination},
-    runtime::{copy, zero_mat},
+    data::{Arithmetic, CellsMut, Destination, weight_of},
+    runtime::{copy, mat_from_fn, zero_mat},
     stats::{ColumnStats, Feature, Moments, Standardizer, reciprocal},
 };
 
@@ -45,36 +45,52 @@ pub(crate) trait Passes {
     ) -> Result<Mat<f64>>;
 
     /// Multiplies by the square of Z, with each row times the root of its weight, and never forms it.
+    /// Of the two squares it takes the smaller, so that the solver's vectors are short.
     fn operator<'s>(
         &'s self,
         standardizers: Vec<Standardizer>,
         weights: Option<&'s [f64]>,
         rows: usize,
     ) -> Result<Operator<'s>> {
+        let is_wide = rows < standardizers.len();
         let multiply = move |vectors: MatRef<'_, f64>| {
-            let mut scores = zero_mat(rows, vectors.ncols())?;
-            self.project(
-                &AffineMap::linear(standardizers.clone(), copy(vectors)?),
-                Destination::Host(CellsMut::F64(scores.as_mut())),
-            )?;
-            for column in scores.col_iter_mut() {
-                column
-                    .iter_mut()
-                    .zip(weights.unwrap_or_default())
-                    .for_each(|(score, weight)| *score *= weight);
+            let weighted = |scores: MatRef<'_, f64>| {
+                mat_from_fn(rows, scores.ncols(), |i, j| scores[(i, j)] * weight_of(weights, i).sqrt())
+            };
+            let to_features =
+                |scores: MatRef<'_, f64>| self.project_transposed(&standardizers, weighted(scores)?.as_ref());
+            let to_rows = |vectors: Mat<f64>| {
+                let mut scores = zero_mat(rows, vectors.ncols())?;
+                let output = Destination::Host(CellsMut::F64(scores.as_mut()));
+                self.project(&AffineMap::linear(standardizers.clone(), vectors), output)?;
+                weighted(scores.as_ref())
+            };
+            if is_wide {
+                to_rows(to_features(vectors)?)
+            } else {
+                to_features(to_rows(copy(vectors)?)?.as_ref())
             }
-            self.project_transposed(&standardizers, scores.as_ref())
         };
-        Ok(Operator { multiply: Box::new(multiply), gram_diagonal: None })
+        Ok(Operator {
+            multiply: Box::new(multiply),
+            side: if is_wide { Side::Rows(None) } else { Side::Features },
+        })
     }
 }
 
 pub(crate) type Multiply<'a> = dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>> + 'a;
 
-/// ZᵀZ, or Z·Zᵀ if it comes with the diagonal of that.
 pub(crate) struct Operator<'a> {
     pub multiply: Box<Multiply<'a>>,
-    pub gram_diagonal: Option<Vec<f64>>,
+    pub side: Side,
+}
+
+/// Which square of Z an [`Operator`] stands for.
+pub(crate) enum Side {
+    /// ZᵀZ.
+    Features,
+    /// Z·Zᵀ, with its diagonal if that costs little.
+    Rows(Option<Vec<f64>>),
 }
 
 /// `x ↦ standardized(x)·weights + bias`: a transform, whitened or not, or its inverse.

@@ -92,7 +92,7 @@ impl<'a> Block<'a> {
     /// `None` for data on a GPU.
     pub fn table(&self) -> Option<Table<'_>> {
         match self.storage() {
-            Storage::Host(cells) => Some(Table::new(cells, self.holes.as_deref().map(Holes::compressed))),
+            Storage::Host(cells) => Some(Table::new(cells, self.holes.as_deref())),
             Storage::Sparse(stored) => Some(Table::sparse(*stored)),
             Storage::Device(_) => None,
         }

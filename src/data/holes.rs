@@ -1,6 +1,7 @@
 //! Where values are missing. The data stays as it is, and the fills are laid over it.
 
 use super::{Compressed, Shape};
+use crate::{Result, runtime::zeroed};
 
 /// Compressed by rows.
 #[derive(Clone, Debug)]
@@ -8,19 +9,16 @@ pub struct Holes {
     shape: Shape,
     starts: Vec<usize>,
     columns: Vec<usize>,
-    pub fills: Vec<f64>,
+    fills: Vec<f64>,
+    need_f64: bool,
 }
 
 impl Holes {
-    /// At these `cells`, which come row by row, and filled with 0.
-    pub fn new(shape: Shape, cells: impl Iterator<Item = (usize, usize)>, count: usize) -> Self {
-        let (mut starts, mut columns) = (vec![0; shape.rows + 1], Vec::with_capacity(count));
-        for (row, column) in cells {
-            starts[row + 1] += 1;
-            columns.push(column);
-        }
-        (0..shape.rows).for_each(|row| starts[row + 1] += starts[row]);
-        Self { shape, starts, fills: vec![0.0; count], columns }
+    /// From the count in each row, and their `columns` row by row. They are filled with 0.
+    pub fn new(shape: Shape, counts: impl Iterator<Item = usize>, columns: Vec<usize>) -> Result<Self> {
+        let mut starts = zeroed(shape.rows + 1)?;
+        counts.enumerate().for_each(|(row, count)| starts[row + 1] = starts[row] + count);
+        Ok(Self { shape, starts, fills: zeroed(columns.len())?, columns, need_f64: false })
     }
 
     pub fn compressed(&self) -> Compressed<'_> {
@@ -37,7 +35,18 @@ impl Holes {
     }
 
     /// Fills each hole with its column's value.
-    pub fn fill_columns(&mut self, values: &[f64]) {
-        self.fills = self.columns.iter().map(|&column| values[column]).collect();
+    pub fn fill_columns(&mut self, values: &[f64], need_f64: bool) {
+        self.fills.iter_mut().zip(&self.columns).for_each(|(fill, &column)| *fill = values[column]);
+        self.need_f64 = need_f64;
+    }
+
+    /// Gives each hole a value of its own.
+    pub fn fill(&mut self, fills: Vec<f64>, need_f64: bool) {
+        (self.fills, self.need_f64) = (fills, need_f64);
+    }
+
+    /// Whether rounding the fills to f32 would cost digits that f32 arithmetic keeps.
+    pub fn need_f64(&self) -> bool {
+        self.need_f64
     }
 }

@@ -160,18 +160,16 @@ impl Destination<'_> {
         }
     }
 
-    /// Has `write` fill it, and then overwrites some `rows` with `values`.
-    pub fn then_overwrite(
+    /// Has `write` fill it, and then overwrites some `rows` with NaN.
+    pub fn with_nans(
         self,
         write: impl FnOnce(Destination<'_>) -> Result<()>,
         rows: impl Iterator<Item = usize>,
-        values: impl Iterator<Item = f64>,
     ) -> Result<()> {
         self.on_host(|mut cells| {
             write(Destination::Host(cells.reborrow()))?;
             let columns = cells.as_cells().shape().columns;
-            let places = rows.flat_map(|row| (0..columns).map(move |column| (row, column)));
-            places.zip(values).for_each(|((row, column), value)| cells.set(row, column, value));
+            rows.for_each(|row| (0..columns).for_each(|column| cells.set(row, column, f64::NAN)));
             Ok(())
         })
     }

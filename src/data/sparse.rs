@@ -5,7 +5,7 @@ use std::{marker::PhantomData, ops::Range};
 use bytemuck::Pod;
 use faer::MatRef;
 
-use super::{Cells, Element, Input, Readable, Shape, Storage};
+use super::{Cells, Element, Input, Readable, Shape, Storage, Stored, row_slice, with_matrix};
 use crate::{Error, Result};
 
 /// A borrowed sparse matrix, with one sample a row. It is centred implicitly, and runs on the CPU.
@@ -215,15 +215,21 @@ impl<'a> Compressed<'a> {
         mut visit: impl FnMut(usize, usize, f64),
     ) {
         let (lines, indices) = self.oriented(rows, columns);
-        for line in lines {
-            let stored = self.line(line);
-            for at in
-                self.indices.search(stored.clone(), indices.start)..self.indices.search(stored, indices.end)
-            {
-                let (row, column) = self.oriented(line, self.indices.get(at));
-                visit(row, column, self.values.get(0, at));
+        with_matrix!(self.values, values => {
+            let values = row_slice(values, 0).unwrap_or_default();
+            for line in lines {
+                let stored = self.line(line);
+                let start = if indices.start == 0 { stored.start } else { self.indices.search(stored.clone(), indices.start) };
+                for (at, value) in (start..).zip(&values[start..stored.end]) {
+                    let index = self.indices.get(at);
+                    if index >= indices.end {
+                        break;
+                    }
+                    let (row, column) = self.oriented(line, index);
+                    visit(row, column, value.to_real());
+                }
             }
-        }
+        });
     }
 
     /// The same for all that is stored, in the order of its storage.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use faer::MatRef;
 
-use super::{Cells, Compressed, Shape};
+use super::{Cells, Compressed, Holes, Kind, Shape};
 
 /// Cells, with other values laid over some of them: what fills the holes of dense data, or what
 /// sparse data stores among its zeros.
@@ -14,19 +14,24 @@ pub struct Table<'a> {
     /// With the row and column in it of our first cell.
     overlay: Option<(Compressed<'a>, usize, usize)>,
     pub is_sparse: bool,
+    overlay_needs_f64: bool,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(cells: Cells<'a>, overlay: Option<Compressed<'a>>) -> Self {
-        Self { cells, overlay: overlay.map(|overlay| (overlay, 0, 0)), is_sparse: false }
+    pub fn new(cells: Cells<'a>, holes: Option<&'a Holes>) -> Self {
+        let overlay = holes.map(|holes| (holes.compressed(), 0, 0));
+        Self { cells, overlay, is_sparse: false, overlay_needs_f64: holes.is_some_and(Holes::need_f64) }
     }
 
     pub fn sparse(stored: Compressed<'a>) -> Self {
         let Shape { rows, columns } = stored.shape();
-        Self {
-            is_sparse: true,
-            ..Self::new(Cells::F64(MatRef::from_repeated_ref(&0.0, rows, columns)), Some(stored))
-        }
+        let cells = Cells::F64(MatRef::from_repeated_ref(&0.0, rows, columns));
+        Self { cells, overlay: Some((stored, 0, 0)), is_sparse: true, overlay_needs_f64: true }
+    }
+
+    /// Whether its values must be centred before they are rounded to f32.
+    pub fn needs_f64(&self) -> bool {
+        self.cells.kind() == Kind::F64 || self.overlay_needs_f64
     }
 
     pub fn shape(&self) -> Shape {

@@ -79,7 +79,7 @@ fn fit_as_filled(pca: &Pca, options: &Options, source: &mut dyn Source) -> Resul
     check_room(VALUES_A_COLUMN * plan.outline.shape.columns)?;
     let Solution { features, spectrum, arithmetic, moments } = loop {
         plan = match source.read(&plan, &|reading| find_components(options, &plan, reading)) {
-            Err(error) => plan.after(error)?,
+            Err(error) => plan.after(error, options)?,
             Ok(solution) => match plan.redo(options) {
                 Some(redo) if solution.arithmetic == Arithmetic::F32 && solution.spectrum.is_faint() => redo,
                 _ => break solution,

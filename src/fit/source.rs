@@ -52,7 +52,8 @@ impl<'a> Reading<'a> {
         // Products may be finer than the plan asks for, or coarser if a stream made them before it.
         let accuracy = Accuracy::of(arithmetic.min(plan.cost.arithmetic));
         let rule = KeepRule { keep, features, sample: plan.outline.sample, scaling, accuracy, reporter };
-        Solver { rule, whole_spectrum, arithmetic, gpu }
+        let may_give_up = arithmetic == Arithmetic::F32 && plan.redo(options).is_some();
+        Solver { rule, whole_spectrum, arithmetic, may_give_up, gpu }
     }
 }
 

@@ -51,7 +51,7 @@ impl Pca {
         };
         match dropped {
             None => write(output),
-            Some(holes) => output.then_overwrite(write, holes.rows(), std::iter::repeat(f64::NAN)),
+            Some(holes) => output.with_nans(write, holes.rows()),
         }
     }
 

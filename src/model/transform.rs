@@ -11,8 +11,8 @@ use crate::{
     data::{Arithmetic, Block, Destination, Storage, Writable},
     error::check_width,
     plan::{self, Cost},
-    runtime::{check_room, mat_from_fn, zeros},
-    stats::{Feature, Standardizer, fit_f32, reciprocal},
+    runtime::{mat_from_fn, zeros},
+    stats::{Feature, Standardizer, fills_need_f64, fit_f32, reciprocal},
 };
 
 impl Model {
@@ -114,9 +114,9 @@ impl Model {
             return Ok(data);
         }
         if let Some(mut holes) = data.find_holes(missing)? {
-            holes.fill_columns(
-                &map.standardizers.iter().map(|standardizer| standardizer.mean.anchor).collect::<Vec<_>>(),
-            );
+            let means: Vec<f64> =
+                map.standardizers.iter().map(|standardizer| standardizer.mean.anchor).collect();
+            holes.fill_columns(&means, fills_need_f64(self.features()));
             data.holes = Some(Arc::new(holes));
         }
         let cost = Cost::read(shape, data.storage().kind(), self.options.precision).projecting(shape, width);
@@ -134,36 +134,17 @@ impl Model {
         output: Destination<'_>,
     ) -> Result<()> {
         let arithmetic = self.arithmetic_for(map, arithmetic);
-        let holes = placed.data.holes.clone();
-        let least_squares = match (&holes, placed.data.storage()) {
-            (Some(holes), Storage::Host(cells)) if missing != Missing::Drop => {
-                check_room(3 * holes.rows().count() * self.n_components())?;
-                let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
-                IncompleteRows::projecting(&self.basis(false)).map(
-                    cells,
-                    holes,
-                    &placed.data.reporter,
-                    |_, scores| {
-                        factors
-                            .iter()
-                            .enumerate()
-                            .map(move |(c, factor)| scores.get(c).map_or(0.0, |score| score * factor))
-                    },
-                )?
-            }
-            _ => Vec::new(),
-        };
+        let data = placed.data.holes.is_some().then(|| placed.data.clone());
         let mut write = |mut output: Destination<'_>| {
             placed.run(arithmetic, |passes| passes.project(map, output.reborrow()))
         };
-        match holes {
-            None => write(output),
-            Some(holes) => output.then_overwrite(
-                write,
-                holes.rows(),
-                least_squares.into_iter().chain(std::iter::repeat(f64::NAN)),
-            ),
+        let Some(data @ Block { holes: Some(holes), reporter, .. }) = &data else { return write(output) };
+        if missing == Missing::Drop {
+            return output.with_nans(write, holes.rows());
         }
+        let rows =
+            IncompleteRows { model: &self.basis(false), cells: data.host_table().cells, holes, reporter };
+        output.on_host(|output| rows.write_scores(output, |output| write(Destination::Host(output))))
     }
 
     /// The `usual` arithmetic, if that is good enough for one of the model's maps.

@@ -1,9 +1,8 @@
 //! Whether a pass computes in f32 or in f64.
 
 use crate::{
-    Backend, Keep, Precision,
-    data::{Arithmetic, Kind, Shape},
-    options::Options,
+    Precision,
+    data::{Arithmetic, Kind},
 };
 
 /// What the values and the precision ask for.
@@ -23,12 +22,4 @@ pub(crate) fn arithmetic_of_map(
     is_faint: bool,
 ) -> Arithmetic {
     if fits_f32 && !(is_faint && precision == Precision::Auto) { usual } else { Arithmetic::F64 }
-}
-
-/// f32 seldom resolves the last eigenvalues of nearly square data whose columns are correlated.
-/// A redo would repeat the eigensolver, which is most of such a job, while f64 adds little to it.
-pub(super) fn expects_redo(shape: Shape, options: &Options) -> bool {
-    let (order, longer) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
-    let may_choose = options.precision == Precision::Auto && options.backend != Backend::Gpu;
-    may_choose && options.keep == Keep::All && order >= 128 && longer <= 2 * order
 }

@@ -1,6 +1,9 @@
 //! The bytes and operations of a job.
 
-use super::{arithmetic::first_arithmetic, search::dense_vectors};
+use super::{
+    arithmetic::first_arithmetic,
+    search::{dense_block, expected_vectors},
+};
 use crate::{
     Keep, Precision, Route,
     data::{Arithmetic, Kind, Shape},
@@ -42,7 +45,10 @@ impl Cost {
         let (passes, flops_a_value, order) = match route {
             Route::Covariance => (1, shape.columns, shape.columns),
             Route::Gram => (3, shape.rows + 2 * count, shape.rows),
-            Route::MatrixFree => (dense_vectors(count) / 16, 4 * dense_vectors(count), 0),
+            Route::MatrixFree => {
+                let vectors = expected_vectors(dense_block(count), count);
+                (2 * vectors / dense_block(count), 4 * vectors, 0)
+            }
         };
         Self {
             passes,

@@ -14,7 +14,7 @@ pub(crate) use backend::{Wish, hoped_saving, repays_a_look, saving, wish};
 pub(crate) use blocks::*;
 pub(crate) use checks::{check_fit, check_order, check_sample};
 pub(crate) use cost::Cost;
-pub(crate) use search::{Search, SparseSquare};
+pub(crate) use search::{Pace, Search, SparseSquare};
 
 use crate::{
     Error, Keep, Precision, Result, Route,
@@ -73,21 +73,35 @@ impl Plan {
         check_fit(shape.columns, sample, options)?;
         let count = cost::expected_count(shape, options.keep);
         let (square, order) = square_route(outline);
-        let search =
-            stored.map_or(Search::dense(order, count), |stored| Search::sparse(shape, stored, count));
+        let arithmetic = if outline.starts_in_f64 {
+            Arithmetic::F64
+        } else {
+            arithmetic::first_arithmetic(options.precision, kind)
+        };
+        let search = match stored {
+            Some(stored) => Search::sparse(shape, stored, count),
+            None => Search::dense(
+                shape,
+                order,
+                count,
+                arithmetic,
+                kind.bytes() == 1 && square == Route::Covariance,
+            ),
+        };
+        let keeps_moments = options.resumable && stored.is_none() && square == Route::Covariance;
         let is_matrix_free = match options.keep {
             _ if options.whole_spectrum || blocks == Blocks::OfRows => false,
             Keep::Count(count) if count > MOST_MATRIX_FREE => false,
             // Each product reads the data, which is cheap only if it is at hand.
-            Keep::Count(_) => order > MAX_ORDER || (search.is_promising && blocks == Blocks::One),
+            Keep::Count(_) => {
+                order > MAX_ORDER
+                    || (blocks == Blocks::One && !keeps_moments && search.is_promising(order, count))
+            }
             Keep::Variance(_) => order > MAX_ORDER,
             _ => false,
         };
         let route = if is_matrix_free { Route::MatrixFree } else { check_order(order).map(|()| square)? };
-        let mut cost = Cost::fit(shape, kind, route, options);
-        if outline.starts_in_f64 || arithmetic::expects_redo(shape, options) {
-            cost.arithmetic = Arithmetic::F64;
-        }
+        let cost = Cost::fit(shape, kind, route, options).in_arithmetic(arithmetic);
         Ok(Self { outline, route, in_bands: false, is_redo: false, cost, search })
     }
 
@@ -99,7 +113,7 @@ impl Plan {
     }
 
     /// The next attempt after this one ended in `error`, or else that error.
-    pub fn after(self, error: Error) -> Result<Self> {
+    pub fn after(self, error: Error, options: &Options) -> Result<Self> {
         match (self.route, &error, square_route(self.outline)) {
             // A flat spectrum converges slowly, and by now the square matrix costs less.
             // Only that matrix resolves small columns beside far larger ones.
@@ -107,6 +121,7 @@ impl Plan {
                 Ok(Self { route, ..self })
             }
             (Route::Gram, Error::MixedUnits, _) if !self.in_bands => Ok(Self { in_bands: true, ..self }),
+            (_, Error::UnresolvedNoise, _) => self.redo(options).ok_or(error),
             _ => Err(error),
         }
     }
@@ -121,7 +136,6 @@ fn square_route(Outline { shape, blocks, .. }: Outline) -> (Route, usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Backend;
 
     fn outline(rows: usize, columns: usize, blocks: Blocks) -> Outline {
         Outline::new(Shape { rows, columns }, Sample::unweighted(rows as u64), Kind::F32, blocks)
@@ -136,20 +150,9 @@ mod tests {
     }
 
     #[test]
-    fn all_components_of_nearly_square_data_start_in_f64_unless_the_caller_chose() {
-        let all = || Options::new(Keep::All);
-        let arithmetic = |rows, options| plan(rows, 1_000, &options).unwrap().cost.arithmetic;
-        assert_eq!(arithmetic(1_500, all()), Arithmetic::F64);
-        assert_eq!(arithmetic(9_000, all()), Arithmetic::F32);
-        assert_eq!(arithmetic(1_500, Options::new(Keep::Count(5))), Arithmetic::F32);
-        assert_eq!(arithmetic(1_500, Options { precision: Precision::Single, ..all() }), Arithmetic::F32);
-        assert_eq!(arithmetic(1_500, Options { backend: Backend::Gpu, ..all() }), Arithmetic::F32);
-    }
-
-    #[test]
     fn the_route_follows_the_shape() {
         assert_eq!(route_of(1_000_000, 128, Keep::Count(16)), Ok(Route::Covariance));
-        assert_eq!(route_of(20_000, 2_048, Keep::Count(32)), Ok(Route::Covariance));
+        assert_eq!(route_of(20_000, 1_024, Keep::Count(32)), Ok(Route::Covariance));
         assert_eq!(route_of(1_000, 500_000, Keep::Count(10)), Ok(Route::Gram));
         assert_eq!(route_of(50_000, 20_000, Keep::Count(50)), Ok(Route::MatrixFree));
         assert_eq!(route_of(50_000, 20_000, Keep::Variance(0.5)), Ok(Route::MatrixFree));

@@ -1,53 +1,170 @@
-//! How the matrix-free route searches, and when a square matrix would be cheaper.
+//! How the top-k solver searches, and when something else would be cheaper.
+//!
+//! Times here are nanoseconds on two cores. Only their ratios matter, and they are fixed, so that the
+//! same job takes the same steps on any machine.
 
-use crate::{data::Shape, error::MAX_ORDER};
+use crate::{
+    Keep,
+    data::{Arithmetic, Shape},
+    error::MAX_ORDER,
+};
 
-/// The budget where there is no square matrix to fall back on.
-const MOST_VECTORS: usize = 1 << 15;
+/// The most vectors to multiply where there is no square matrix to fall back on.
+const MOST_VECTORS: f64 = 32_768.0;
+/// For one f32 operation in our kernel.
+const OPERATION: f64 = 0.006;
+/// For reading a value and standardizing it.
+const PACKING: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Search {
     /// The vectors that are multiplied at once.
     pub block: usize,
-    /// Convergence is checked this often, and before each restart.
-    pub steps_a_check: usize,
-    /// The most vectors to multiply: as many as cost what the square matrix would.
-    pub budget: usize,
-    /// Whether that should be enough, if the spectrum is not flat.
-    pub is_promising: bool,
+    /// The time of one vector's product.
+    a_product: f64,
+    /// The time of what would be done instead, if anything can be.
+    instead: Option<f64>,
 }
 
 impl Search {
-    /// In place of a square matrix of this `order`.
-    pub(super) fn dense(order: usize, count: usize) -> Self {
-        // A vector costs as much as six rows of the square matrix.
-        let budget = if order > MAX_ORDER { MOST_VECTORS } else { order / 6 };
-        Self { block: 32, steps_a_check: 1, budget, is_promising: 2 * dense_vectors(count) < budget }
+    /// In place of a square matrix of this `order`, which may be formed `as_integers`.
+    pub(super) fn dense(
+        shape: Shape,
+        order: usize,
+        count: usize,
+        arithmetic: Arithmetic,
+        as_integers: bool,
+    ) -> Self {
+        let (block, values) = (dense_block(count), shape.values() as f64 * slowdown(arithmetic));
+        let a_product = values * (4.0 * OPERATION + 2.0 * PACKING / block as f64);
+        let to_form =
+            if as_integers { shape.values() as f64 / 2.0 } else { values } * order as f64 * OPERATION;
+        Self { block, a_product, instead: by_square(to_form, order, count, arithmetic) }
     }
 
-    /// Products are cheap beside the solver's own work, so it takes small blocks and checks seldom.
+    /// Products are cheap beside the solver's own work, so it takes small blocks.
     pub(super) fn sparse(shape: Shape, stored: usize, count: usize) -> Self {
         let (order, lines) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
         let square = SparseSquare::new(shape, stored, order);
-        let (size, to_form) = (order as f64, square.by_stored_values.min(square.by_panels));
-        let (to_form, to_decompose) = (to_form + 3.0 * size.powi(2), 0.06 * size.powi(3));
-        let (a_product, a_dense_product) = (0.17 * stored as f64 + 0.5 * lines as f64, 0.04 * size.powi(2));
-        // The square matrix would be decomposed whole, or searched with just as many vectors.
-        let beside_whole = (to_form + to_decompose) / (a_product + size * (20.0 + count as f64));
-        let beside_search = to_form / (a_product - a_dense_product).max(0.0);
-        let budget = if order > MAX_ORDER { MOST_VECTORS } else { beside_whole.min(beside_search) as usize };
-        let block = if stored < 1 << 16 { 4 } else { 8 };
-        Self { block, steps_a_check: usize::MAX, budget, is_promising: 64 + 8 * count < budget }
+        let to_form = square.by_stored_values.min(square.by_panels);
+        Self {
+            block: if stored < 1 << 16 { 4 } else { 8 },
+            a_product: 0.3 * stored as f64 + lines as f64,
+            instead: by_square(to_form, order, count, Arithmetic::F64),
+        }
+    }
+
+    /// Of a matrix that is at hand, in place of the dense solver.
+    pub fn of_square(order: usize, keep: Keep, arithmetic: Arithmetic) -> Self {
+        let has_few = matches!(keep, Keep::Count(..=128)) && order <= 2_048;
+        let block = if has_few || order <= 1_024 { 8 } else { 16 };
+        // A product with fewer vectors than these waits for memory.
+        let a_product = (order as f64).powi(2) * 2.0 * OPERATION * slowdown(arithmetic) * 16.0 / block as f64;
+        Self { block, a_product, instead: Some(decomposing(order)) }
+    }
+
+    pub fn with_block(self, block: usize) -> Self {
+        Self { block, ..self }
+    }
+
+    /// The size of the basis at which a search for this many eigenpairs restarts.
+    pub fn capacity(self, count: usize) -> usize {
+        5 * count / 2 + 8 * self.block
+    }
+
+    /// Whether it is the quicker way, if the variances fall by a power law.
+    pub fn is_promising(self, order: usize, count: usize) -> bool {
+        self.instead.is_none_or(|instead| self.time(order, count) < instead)
+    }
+
+    fn time(self, order: usize, count: usize) -> f64 {
+        let size = self.capacity(count).min(order);
+        expected_vectors(self.block, count) as f64 * self.a_vector(order, size / 2) + 1.5 * decomposing(size)
+    }
+
+    /// With its part of the solver's own work, at a basis of this `size`.
+    fn a_vector(self, order: usize, size: usize) -> f64 {
+        self.a_product + order as f64 * (10.0 + 0.15 * size as f64)
     }
 }
 
-/// About how many vectors a search of dense data multiplies, if the spectrum is not flat.
-pub(super) fn dense_vectors(count: usize) -> usize {
-    256 + 4 * count
+pub(super) fn dense_block(count: usize) -> usize {
+    if count <= 16 { 16 } else { 32 }
 }
 
-/// The two ways from sparse data to a square matrix. These times, and those of a sparse search, are
-/// nanoseconds on two cores with AVX-512. Only their ratios matter.
+/// About how many vectors a search multiplies, if the variances fall by a power law.
+pub(super) fn expected_vectors(block: usize, count: usize) -> usize {
+    6 * block + 27 * count / 10
+}
+
+fn slowdown(arithmetic: Arithmetic) -> f64 {
+    if arithmetic == Arithmetic::F32 { 1.0 } else { 2.0 }
+}
+
+/// For the dense solver.
+fn decomposing(order: usize) -> f64 {
+    (order as f64).powi(2) * (70.0 + 0.1 * order as f64)
+}
+
+/// For forming a square matrix and solving it, unless it is past the limit.
+fn by_square(to_form: f64, order: usize, count: usize, arithmetic: Arithmetic) -> Option<f64> {
+    let to_solve =
+        Search::of_square(order, Keep::Count(count), arithmetic).time(order, count).min(decomposing(order));
+    (order <= MAX_ORDER).then_some(to_form + 8.0 * (order as f64).powi(2) + to_solve)
+}
+
+/// What a search has cost so far, and how quickly it converges.
+pub(crate) struct Pace {
+    search: Search,
+    order: usize,
+    vectors: f64,
+    spent: f64,
+    spent_at_last_check: f64,
+    /// For each check in a row that had them: the time spent, and the log of the residuals over their aim.
+    excesses: Vec<(f64, f64)>,
+}
+
+impl Pace {
+    pub fn new(search: Search, order: usize) -> Self {
+        Self { search, order, vectors: 0.0, spent: 0.0, spent_at_last_check: 0.0, excesses: Vec::new() }
+    }
+
+    pub fn count_step(&mut self, size: usize) {
+        self.vectors += self.search.block as f64;
+        self.spent += self.search.block as f64 * self.search.a_vector(self.order, size);
+    }
+
+    /// Checks take at most a fifth of the time.
+    pub fn repays_a_check(&self, size: usize) -> bool {
+        self.spent - self.spent_at_last_check >= 4.0 * decomposing(size)
+    }
+
+    pub fn count_check(&mut self, size: usize, excess: Option<f64>) {
+        self.spent += decomposing(size);
+        self.spent_at_last_check = self.spent;
+        match excess {
+            Some(excess) => self.excesses.push((self.spent, excess.ln())),
+            None => self.excesses.clear(),
+        }
+    }
+
+    /// Whether finishing looks quicker than what could be done instead. A flat spectrum shows within a few
+    /// steps, so that little is lost on it.
+    pub fn may_go_on(&self) -> bool {
+        let Some(instead) = self.search.instead else { return self.vectors < MOST_VECTORS };
+        // The first check tells little. Later the pace quickens, to about twice what it has been.
+        let left = match self.excesses[..] {
+            [_, (then, before), .., (now, excess)] => {
+                excess * (now - then) / (2.0 * (before - excess).max(1e-9))
+            }
+            _ => 0.0,
+        };
+        // A square matrix would have to be searched just as far, if at less cost.
+        self.spent < 0.25 * instead || (left < instead + 0.5 * self.spent && self.spent < 2.5 * instead)
+    }
+}
+
+/// The times of the two ways from sparse data to a square matrix.
 pub(crate) struct SparseSquare {
     pub by_stored_values: f64,
     pub by_panels: f64,
@@ -57,8 +174,8 @@ impl SparseSquare {
     pub fn new(shape: Shape, stored: usize, order: usize) -> Self {
         let (stored, order) = (stored as f64, order as f64);
         Self {
-            by_stored_values: stored * (35.0 + 1.4 * order * stored / shape.values() as f64) + order * order,
-            by_panels: shape.values() as f64 * (0.15 + 0.0045 * order) + 2.0 * stored,
+            by_stored_values: stored * (60.0 + 2.4 * order * stored / shape.values() as f64) + order * order,
+            by_panels: shape.values() as f64 * 2.0 * (PACKING + OPERATION * order) + 4.0 * stored,
         }
     }
 }

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use crate::{
     Result,
     runtime::{add_product, product},
+    stats::reciprocal,
 };
 
 /// By Gram–Schmidt in order. A column that brings no new direction becomes a random one.
@@ -37,12 +38,29 @@ pub(super) fn orthonormalize(
     Ok(())
 }
 
-fn remove_span(basis: MatRef<'_, f64>, block: MatMut<'_, f64>) -> Result<()> {
-    if basis.ncols() == 0 {
-        return Ok(());
+/// The same for a `block` that is nearly orthogonal to `basis` already. Returns its overlaps with that,
+/// and keeps only as many columns as there are directions left.
+pub(super) fn orthonormalize_with_overlaps(
+    basis: MatRef<'_, f64>,
+    block: &mut Mat<f64>,
+    rng: &mut Rng,
+) -> Result<Mat<f64>> {
+    let norms: Vec<f64> = block.col_iter().map(|column| column.norm_l2()).collect();
+    let overlaps = remove_span(basis, block.as_mut())?;
+    block.truncate(basis.nrows(), basis.nrows() - basis.ncols());
+    for (mut column, norm) in block.col_iter_mut().zip(norms) {
+        column *= faer::Scale(reciprocal(norm));
     }
-    let overlap = product(basis.transpose(), block.rb())?;
-    add_product(block, -1.0, basis, overlap.as_ref())
+    if among_themselves(block.as_mut(), rng)? < 0.1 {
+        orthonormalize(basis, block.as_mut(), rng)?;
+    }
+    Ok(overlaps)
+}
+
+/// Returns the overlaps that it removed.
+pub(super) fn remove_span(basis: MatRef<'_, f64>, block: MatMut<'_, f64>) -> Result<Mat<f64>> {
+    let overlaps = product(basis.transpose(), block.rb())?;
+    add_product(block, -1.0, basis, overlaps.as_ref()).map(|()| overlaps)
 }
 
 /// Returns the least norm that was left of any column.

@@ -9,6 +9,7 @@ mod parallel_analysis;
 mod rounding;
 #[cfg(feature = "test-hooks")]
 pub mod stopwatch;
+mod subspace;
 
 pub(crate) use basis::orthonormal_columns;
 pub(crate) use choose::{Accuracy, KeepRule};
@@ -17,15 +18,17 @@ use krylov::{Krylov, Tolerance};
 
 use crate::{
     Error, GpuError, Keep, Result,
-    backend::{Multiply, gpu::Gpu},
+    backend::{Multiply, SquareMatrix, gpu::Gpu},
     data::Arithmetic,
     plan::{MOST_MATRIX_FREE, Search},
-    runtime::{fill_symmetric, mat_from_fn, symmetric_product, zero_mat},
+    runtime::{fill_symmetric, mat_from_fn, zero_mat},
     stats::power_of_two,
 };
 
 /// Below this order, the dense solver is as quick as any.
 const SMALLEST_FOR_KRYLOV: usize = 192;
+/// From this order on, it pays to foresee a redo in f64, which would repeat the dense solver.
+const SMALLEST_TO_FORESEE: usize = 96;
 /// From this order on, the dense solver takes long enough to be worth cancelling.
 const SMALLEST_TO_WATCH: usize = 512;
 /// An eigenvalue under this share of the largest needs the dense solver to be told from zero.
@@ -58,7 +61,7 @@ impl<'a> Symmetric<'a> {
         Self { diagonal, shared_q: 0.0, is_graded: false, form: Form::Entries(Box::new(fill)) }
     }
 
-    /// One that is never formed. The solver gives up when the budget of the `search` is spent.
+    /// One that is never formed. The solver gives up when the `search` no longer pays.
     pub fn of_products(diagonal: Vec<f64>, search: Search, multiply: Box<Multiply<'a>>) -> Self {
         Self { diagonal, shared_q: 0.0, is_graded: false, form: Form::Products(multiply, search) }
     }
@@ -71,6 +74,8 @@ pub(crate) struct Solver<'a> {
     pub whole_spectrum: bool,
     /// The arithmetic that formed the matrix.
     pub arithmetic: Arithmetic,
+    /// Whether a matrix that is too coarse may end in [`Error::UnresolvedNoise`], to be formed again in f64.
+    pub may_give_up: bool,
     /// Where the top-k solver may multiply by a large square matrix.
     pub gpu: Option<&'a Gpu>,
 }
@@ -162,10 +167,33 @@ impl<'a> Eigenproblem<'a> {
         let _timer = stopwatch::Timer::start();
         let mut matrix = zero_mat(self.order.len(), self.order.len())?;
         fill(matrix.as_mut(), &self.order, self.unit.recip());
-        match self.top_of_matrix(matrix.as_ref())? {
-            Some(pairs) => Ok(pairs),
-            None if self.order.len() < SMALLEST_TO_WATCH => dense::eigenpairs(matrix),
-            None => self.solver.rule.reporter.watch(|| dense::eigenpairs(matrix)),
+        let matrix = SquareMatrix::new(matrix);
+        if let Some(pairs) = self.top_of_matrix(&matrix)? {
+            return Ok(pairs);
+        }
+        let (matrix, order) = (matrix.into_entries(), self.order.len());
+        if self.solver.may_give_up && order >= SMALLEST_TO_FORESEE {
+            let needed = match self.solver.rule.keep {
+                Keep::Count(count) => count,
+                keep => {
+                    if keep == Keep::All {
+                        order
+                    } else {
+                        0
+                    }
+                }
+            };
+            if rounding::foresees_faint(
+                matrix.as_ref(),
+                needed.min(order).min(self.solver.rule.largest_rank()),
+            )? {
+                return Err(Error::UnresolvedNoise);
+            }
+        }
+        if order < SMALLEST_TO_WATCH {
+            dense::eigenpairs(matrix)
+        } else {
+            self.solver.rule.reporter.watch(|| dense::eigenpairs(matrix))
         }
     }
 
@@ -181,18 +209,8 @@ impl<'a> Eigenproblem<'a> {
             }
             _ => Tolerance::DOUBLE,
         };
-        let Search { block, steps_a_check, budget, .. } = search;
         let (order, goal) = (self.order.len(), self.goal());
-        let krylov = Krylov {
-            order,
-            multiply: &multiply,
-            goal,
-            tolerance,
-            block,
-            steps_a_check,
-            budget,
-            most: MOST_MATRIX_FREE,
-        };
+        let krylov = Krylov { order, multiply: &multiply, goal, tolerance, search, most: MOST_MATRIX_FREE };
         krylov.solve()?.ok_or(Error::NoConvergence)
     }
 
@@ -205,42 +223,51 @@ impl<'a> Eigenproblem<'a> {
     }
 
     /// The wanted eigenpairs alone, if that is quicker than finding them all.
-    fn top_of_matrix(&self, matrix: MatRef<'_, f64>) -> Result<Option<Eigenpairs>> {
-        let order = self.order.len();
-        if self.solver.whole_spectrum || order < SMALLEST_FOR_KRYLOV {
+    fn top_of_matrix(&self, matrix: &SquareMatrix) -> Result<Option<Eigenpairs>> {
+        if self.solver.whole_spectrum || self.order.len() < SMALLEST_FOR_KRYLOV {
             return Ok(None);
         }
         let Solver { rule: KeepRule { accuracy, .. }, gpu, .. } = self.solver;
-        let (arithmetic, tolerance) = match accuracy {
-            Accuracy::Single => (Arithmetic::F32, Tolerance::SINGLE),
-            Accuracy::Double => (Arithmetic::F64, Tolerance::DOUBLE),
-        };
-        if let Some(multiply) = gpu.and_then(|gpu| gpu.multiplier(matrix, arithmetic)) {
-            match self.search(&multiply, tolerance) {
-                // The host's f64 products can resolve eigenvalues that are too small for these.
-                Ok(Some(pairs)) if !tolerance.resolves(&pairs) => {}
-                Err(Error::Gpu(GpuError::OutOfMemory)) => {}
-                outcome => return outcome,
+        let on_gpu = |arithmetic| gpu.and_then(|gpu| gpu.multiplier(matrix.entries(), arithmetic));
+        let search_in = |arithmetic, tolerance, on_gpu: Option<Box<Multiply<'_>>>| match on_gpu
+            .map(|multiply| self.search(&multiply, arithmetic, tolerance))
+        {
+            None | Some(Err(Error::Gpu(GpuError::OutOfMemory))) => {
+                self.search(&|vectors| matrix.times(vectors, arithmetic), arithmetic, tolerance)
             }
-        }
-        let tolerance = match accuracy {
-            Accuracy::Single => Tolerance { of_largest: 1e-7, of_own: 1e-5, ..Tolerance::DOUBLE },
-            Accuracy::Double => Tolerance::DOUBLE,
+            Some(outcome) => outcome,
         };
-        self.search(&|vectors| symmetric_product(matrix, vectors), tolerance)
+        if accuracy == Accuracy::Double {
+            return search_in(Arithmetic::F64, Tolerance::DOUBLE, on_gpu(Arithmetic::F64));
+        }
+        // These products are cheap, so a few more are spent on sharper components.
+        let single = Tolerance { aim: 0.05, ..Tolerance::SINGLE };
+        match search_in(Arithmetic::F32, single, on_gpu(Arithmetic::F32))? {
+            // Products in f64 can resolve eigenvalues that are too small for these.
+            Some(pairs) if !single.resolves(&pairs) => search_in(
+                Arithmetic::F64,
+                Tolerance { attainable: Tolerance::DOUBLE.attainable, ..single },
+                None,
+            ),
+            outcome => Ok(outcome),
+        }
     }
 
-    fn search(&self, multiply: &Multiply<'_>, tolerance: Tolerance) -> Result<Option<Eigenpairs>> {
-        let order = self.order.len();
+    fn search(
+        &self,
+        multiply: &Multiply<'_>,
+        arithmetic: Arithmetic,
+        tolerance: Tolerance,
+    ) -> Result<Option<Eigenpairs>> {
+        let (order, rule) = (self.order.len(), self.solver.rule);
         let krylov = Krylov {
             order,
-            multiply: &|vectors| self.solver.rule.reporter.check().and_then(|()| multiply(vectors)),
+            multiply: &|vectors| rule.reporter.check().and_then(|()| multiply(vectors)),
             goal: self.goal(),
             tolerance,
-            block: 8,
-            steps_a_check: usize::MAX,
-            budget: order,
-            most: order / 6,
+            search: Search::of_square(order, rule.keep, arithmetic),
+            // Past a sixth, a flat spectrum costs more than it does the dense solver. One that reaches a fraction seldom is.
+            most: order / if matches!(rule.keep, Keep::Variance(_)) { 4 } else { 6 },
         };
         Ok(krylov
             .solve()?

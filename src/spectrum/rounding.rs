@@ -4,10 +4,18 @@
 //! by a like share of q = Σᵢvᵢ²σᵢ². A cut relative to the largest eigenvalue would instead drop real
 //! components of data in mixed units.
 
-use faer::ColRef;
+use faer::{
+    ColRef, MatRef, Par,
+    dyn_stack::{MemBuffer, MemStack},
+    linalg::cholesky::ldlt::factor::{cholesky_in_place, cholesky_in_place_scratch},
+};
 
 use super::Eigenpairs;
-use crate::{Result, data::Arithmetic, runtime::mat_from_fn};
+use crate::{
+    Result,
+    data::Arithmetic,
+    runtime::{copy, faer_scratch, mat_from_fn},
+};
 
 /// The accuracy that the contract promises for each kept eigenvalue, relative to itself.
 const PROMISED: f64 = 1e-3;
@@ -73,6 +81,23 @@ pub(super) fn first_faint(pairs: &Eigenpairs, diagonal: &[f64], kept: usize) -> 
         error > PROMISED * pairs.values[i]
     };
     (0..kept).find(is_beyond)
+}
+
+/// Whether [`first_faint`] is likely to find one among the first `kept`, at a small part of a solver's cost.
+/// By Sylvester's law of inertia, the positive pivots count the directions in which the variance is above its
+/// least trusted share of q.
+pub(super) fn foresees_faint(matrix: MatRef<'_, f64>, kept: usize) -> Result<bool> {
+    if kept == 0 {
+        return Ok(false);
+    }
+    let (order, mut lowered) = (matrix.nrows(), copy(matrix)?);
+    (0..order).for_each(|i| lowered[(i, i)] *= 1.0 - noise(Arithmetic::F32, order) / PROMISED);
+    faer_scratch::reserve()?;
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(order, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut scratch);
+    let is_factored =
+        cholesky_in_place(lowered.as_mut(), Default::default(), Par::Seq, stack, Default::default()).is_ok();
+    Ok(is_factored && (0..order).filter(|&i| lowered[(i, i)] > 0.0).count() < kept)
 }
 
 /// Whether f32 products could move the variance after the first `kept` values by 1% at worst.

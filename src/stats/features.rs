@@ -19,10 +19,6 @@ pub(crate) struct Feature {
 }
 
 impl Feature {
-    pub fn standardized(&self, value: f64) -> f64 {
-        ((value - self.mean.anchor) - self.mean.offset) / self.scale
-    }
-
     pub fn standardizer(&self) -> Standardizer {
         Standardizer { mean: self.mean, gain: self.scale.recip() }
     }
@@ -75,6 +71,18 @@ pub(crate) fn covariance<'a>(
         let ((gain_i, uncentred_i), (gain_j, uncentred_j)) = (factors[i], factors[j]);
         (moments.comoments[(i, j)] + uncentred_i * uncentred_j) * gain_i * gain_j
     }
+}
+
+/// Whether rounding to f32 could move a value near this `mean` by over a millionth of its column's `spread`.
+pub(crate) fn fill_needs_f64(mean: f64, spread: f64) -> bool {
+    let is_exact = spread == 0.0 && f64::from(mean as f32) == mean;
+    !(is_exact || (mean.abs() <= 16.0 * spread && (1e-30..1e30).contains(&spread)))
+}
+
+pub(crate) fn fills_need_f64(features: &[Feature]) -> bool {
+    features
+        .iter()
+        .any(|feature| fill_needs_f64(feature.mean.anchor, feature.scale * feature.variance.sqrt()))
 }
 
 /// Whether f32 holds the scaled values, and the factors that whiten them.

@@ -28,9 +28,9 @@ tests![
 /// Rows, columns, density and components. Each square matrix comes by panels, and from the stored values.
 const JOBS: [(usize, usize, f64, usize, Route); 6] = [
     (3_000, 20, 0.1, 18, Route::Covariance),
-    (1_200, 200, 0.005, 40, Route::Covariance),
+    (1_200, 200, 0.005, 90, Route::Covariance),
     (30, 200, 0.1, 18, Route::Gram),
-    (150, 700, 0.003, 40, Route::Gram),
+    (150, 700, 0.003, 70, Route::Gram),
     (1_500, 700, 0.003, 5, Route::MatrixFree),
     (700, 800, 0.003, 5, Route::MatrixFree),
 ];

@@ -22,7 +22,11 @@ use crate::{
 
 /// Up to this many rows or columns, finding every component takes seconds at most.
 const LARGEST_CHEAP_SPECTRUM: f64 = 2_048.0;
+/// The summary shows only the first few, so a fit for that alone finds them all only up to this many.
+const LARGEST_SUMMARIZED_SPECTRUM: f64 = 100.0;
 const KEPT_OF_A_LARGE_TABLE: Keep = Keep::Count(50);
+/// Past this many columns, a table that is at hand may have a quicker route than a stream's d×d moments.
+const WIDEST_CHEAP_STREAM: usize = 1_024;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -128,21 +132,24 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 /// A tall table streams. Any other goes to the library whole, which then picks the best route.
 fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
     let (rows, columns, missing) = (table.expected_rows(), table.columns(), arguments.missing);
-    let pca = arguments.pca(table);
-    let can_stream = !table.is_sparse() && Stream::suits(rows as usize, columns, missing);
+    let (pca, can_stream) =
+        (arguments.pca(table), !table.is_sparse() && Stream::suits(rows as usize, columns, missing));
+    let fit_whole = |features: &input::Matrix| fit_whole(pca(features.rows() as f64), features);
 
-    // The holes of a whole table are listed in memory, so it had better stream if it can have any.
-    if !(can_stream && missing != Missing::Error)
+    // The holes of a whole table are listed in memory, so it had better stream if they could be many.
+    let may_have_holes = can_stream && missing != Missing::Error;
+    if (!may_have_holes || columns > WIDEST_CHEAP_STREAM)
         && let Some(batch) = table.in_place(Pass::Fit(missing))?
+        && !(may_have_holes && batch.features.estimate_holes() > 2 * columns * columns)
     {
-        return fit_whole(pca, &batch.features).map_err(|error| batch.explain(error));
+        return fit_whole(&batch.features).map_err(|error| batch.explain(error));
     }
     if !can_stream {
         let progress = Progress::new("Reading", rows);
         let features = table.load(missing, move |rows| progress.advance(rows))?;
-        return Ok(fit_whole(pca, &features)?);
+        return Ok(fit_whole(&features)?);
     }
-    pca.fit_batches(columns, |stream| {
+    pca(rows).fit_batches(columns, |stream| {
         let progress = Progress::new("Fitting", rows);
         if rows.is_finite() {
             stream.expect_rows(rows as u64);
@@ -173,20 +180,34 @@ impl Arguments {
         self.report.is_some() || self.plots.is_some()
     }
 
-    fn pca(&self, table: &Table) -> Pca {
-        let is_cheap = table.expected_rows().min(table.columns() as f64) <= LARGEST_CHEAP_SPECTRUM;
-        let pca = Pca::new(self.keep.unwrap_or(if is_cheap { Keep::All } else { KEPT_OF_A_LARGE_TABLE }))
-            .scaling(self.scaling)
-            .ddof(self.ddof)
-            .whiten(self.whiten)
-            .missing(self.missing)
-            .whole_spectrum(self.whole_spectrum || (is_cheap && (self.output.is_some() || self.draws())))
-            .backend(self.hardware.backend)
-            .device(self.hardware.device.name())
-            .precision(self.precision);
-        match &table.feature_names {
-            Some(names) => pca.feature_names(names),
-            None => pca,
+    /// Gives the options for a table that turns out to have some number of rows.
+    fn pca<'a>(&'a self, table: &Table) -> impl Fn(f64) -> Pca + use<'a> {
+        let (columns, names) = (table.columns() as f64, table.feature_names.clone());
+        let is_summary_alone = !(self.output.is_some() || self.scores.is_some() || self.json || self.draws());
+        move |rows| {
+            let (size, is_known) = (
+                rows.min(columns),
+                rows.is_finite() && matches!(self.missing, Missing::Error | Missing::Mean),
+            );
+            let is_cheap = size
+                <= if is_summary_alone && is_known {
+                    LARGEST_SUMMARIZED_SPECTRUM
+                } else {
+                    LARGEST_CHEAP_SPECTRUM
+                };
+            let pca = Pca::new(self.keep.unwrap_or(if is_cheap { Keep::All } else { KEPT_OF_A_LARGE_TABLE }))
+                .scaling(self.scaling)
+                .ddof(self.ddof)
+                .whiten(self.whiten)
+                .missing(self.missing)
+                .whole_spectrum(self.whole_spectrum || (is_cheap && (self.output.is_some() || self.draws())))
+                .backend(self.hardware.backend)
+                .device(self.hardware.device.name())
+                .precision(self.precision);
+            match &names {
+                Some(names) => pca.feature_names(names),
+                None => pca,
+            }
         }
     }
 }

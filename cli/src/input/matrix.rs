@@ -71,6 +71,16 @@ impl Matrix {
         }
     }
 
+    /// About how many cells are NaN, from some rows that are spread over the whole.
+    pub fn estimate_holes(&self) -> usize {
+        let (step, mut values) = (self.rows().div_ceil(256).max(1), vec![0.0; self.columns()]);
+        let in_row = |row| {
+            self.copy_row(row, &mut values);
+            values.iter().filter(|value| value.is_nan()).count()
+        };
+        step * (0..self.rows()).step_by(step).map(in_row).sum::<usize>()
+    }
+
     /// For each row that has one, the row, column and value of the first cell that `is_sought`.
     pub fn find(&self, is_sought: impl Fn(f64) -> bool + Sync) -> Vec<(usize, usize, f64)> {
         let first_in = |row| match self {

@@ -111,7 +111,7 @@ fn sum_deviations<T: Real>(
 }
 
 #[inline(always)]
-fn extremes<S: Simd, T: Real>(simd: S, strip: &[Line<T>]) -> (Line<T>, Line<T>) {
+pub fn extremes<S: Simd, T: Real>(simd: S, strip: &[Line<T>]) -> (Line<T>, Line<T>) {
     let (mut least, mut greatest) = (strip[0], strip[0]);
     for lanes in steps(0..STRIP, Vector::<S, T>::LEN) {
         let mut min = Vector::<S, T>::from_slice(simd, &least.0[lanes.clone()]);

@@ -9,9 +9,10 @@ use faer::Mat;
 
 use super::{
     Cpu,
+    bytes::{Bytes, Dot},
     multiply::{BAND, Factors, Operand, Product},
     packer::{Packer, Prepared},
-    panel::STRIP,
+    panel::{Panel, STRIP},
     prefetch::Prefetcher,
     simd::vectorized,
 };
@@ -32,16 +33,32 @@ const WIDEST_IN_PARALLEL: usize = 1024;
 /// In panels.
 const LONGEST_SEGMENT: usize = 256;
 
-/// Each panel is centred on its own mean, and merged into the moments so far.
+/// Each panel is centred on its own mean, and merged into the moments so far. A segment is multiplied as
+/// integers until it comes to a panel that has other numbers.
 pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
     let blocking = Blocking::new::<T>(cpu.x, cpu.reporter);
-    let of_segment = |rows| {
-        let (groups, comoments) = blocking.triangle::<T>(rows, &|group, rows| {
-            let (summary, factors) = group
-                .packer
-                .pack_centred(&cpu.x.part(rows.clone(), group.lanes.clone()), cpu.weights_of(&rows));
-            group.gap[..factors.len()].copy_from_slice(&group.summary.merge(&summary));
-            group.factors[..factors.len()].copy_from_slice(&factors);
+    // Rows of one strip wait for memory, whatever their arithmetic.
+    let dot = Dot::best().filter(|_| cpu.weights.is_none() && blocking.lanes > STRIP);
+    let of_segment = |rows: Range<usize>| {
+        let part = |group: &Group<T>, rows: &Range<usize>| cpu.x.part(rows.clone(), group.lanes.clone());
+        let mut dot = dot.filter(|_| Bytes::may_hold(&cpu.x.part(rows.clone(), 0..blocking.lanes)));
+        let (groups, comoments) = blocking.triangle::<T>(rows, &mut |groups, rows, in_parallel| {
+            if let Some(form) = dot {
+                for_each(groups, in_parallel, |group| {
+                    group.of_bytes = group.bytes.pack(&part(group, &rows), form)
+                });
+                dot.take_if(|_| groups.iter().any(|group| group.of_bytes.is_none()));
+            }
+            for_each(groups, in_parallel && dot.is_none(), |group| {
+                let summary = group.of_bytes.take().filter(|_| dot.is_some()).unwrap_or_else(|| {
+                    let (summary, factors) =
+                        group.packer.pack_centred(&part(group, &rows), cpu.weights_of(&rows));
+                    group.factors[..factors.len()].copy_from_slice(&factors);
+                    summary
+                });
+                group.gap[..summary.columns.len()].copy_from_slice(&group.summary.merge(&summary));
+            });
+            dot
         })?;
         let weight = groups[0].summary.weight;
         let columns = groups.into_iter().flat_map(|group| group.summary.columns).collect();
@@ -53,16 +70,20 @@ pub fn moments<T: Real>(cpu: &Cpu<'_>) -> Result<Moments> {
 pub fn gram<T: Real>(cpu: &Cpu<'_>, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
     let (x, prepared) = (cpu.x.transposed(), Prepared::<T>::new(standardizers)?);
     let blocking = Blocking::new::<T>(x, cpu.reporter);
-    let pack = |group: &mut Group<T>, features: Range<usize>| {
-        group.packer.pack(
-            &x.part(features.clone(), group.lanes.clone()),
-            &prepared,
-            FeatureAxis::Depth,
-            features.start,
-        );
+    let pack = |groups: &mut [Group<T>], features: Range<usize>, in_parallel| {
+        for_each(groups, in_parallel, |group| {
+            let part = x.part(features.clone(), group.lanes.clone());
+            group.packer.pack(&part, &prepared, FeatureAxis::Depth, features.start);
+        });
+        None
     };
-    blocking.over_segments(&|features| Ok(blocking.triangle(features, &pack)?.1), &|gram, more| *gram += more)
+    blocking.over_segments(&|features| Ok(blocking.triangle(features, &mut { pack })?.1), &|gram, more| {
+        *gram += more
+    })
 }
+
+/// Packs the groups at some depths, in parallel or not. Returns their form, if that is integers.
+type Pack<'a, T> = dyn FnMut(&mut [Group<T>], Range<usize>, bool) -> Option<Dot> + 'a;
 
 struct Blocking<'a> {
     x: Table<'a>,
@@ -108,7 +129,7 @@ impl<'a> Blocking<'a> {
     fn triangle<T: Real>(
         &self,
         depth: Range<usize>,
-        pack: &(dyn Fn(&mut Group<T>, Range<usize>) + Sync),
+        pack: &mut Pack<'_, T>,
     ) -> Result<(Vec<Group<T>>, Mat<f64>)> {
         self.reporter.check()?;
         let mut groups: Vec<Group<T>> = steps(0..self.lanes, GROUP).map(Group::new).collect();
@@ -116,11 +137,11 @@ impl<'a> Blocking<'a> {
         let in_parallel = self.lanes > GROUP / 2 && depth.len() * self.lanes * self.lanes > 1 << 23;
         for depth in steps(depth, self.panel_depth) {
             self.reporter.advance(depth.len() * self.lanes)?;
-            for_each(&mut groups, in_parallel, |group| pack(group, depth.clone()));
+            let dot = pack(&mut groups, depth.clone(), in_parallel);
             let next = self.x.part(depth.end..self.depth.min(depth.end + self.panel_depth), 0..self.lanes);
             let count = blocks.len();
             try_for_each(&mut blocks, in_parallel, |block| {
-                block.add(&groups, &mut Prefetcher::new(next.cells, (block.index, count)));
+                block.add(&groups, dot, &mut Prefetcher::new(next.cells, (block.index, count)));
                 // One panel of wide data takes seconds, which is too long to wait for a cancellation.
                 self.reporter.check()
             })?;
@@ -137,6 +158,9 @@ impl<'a> Blocking<'a> {
 struct Group<T> {
     lanes: Range<usize>,
     packer: Packer<T>,
+    bytes: Bytes,
+    /// The summary of `bytes`, until it is known that every group has them.
+    of_bytes: Option<Summary>,
     factors: Vec<f64>,
     gap: Vec<f64>,
     summary: Summary,
@@ -147,6 +171,8 @@ impl<T: Real> Group<T> {
         let padded = lanes.len().next_multiple_of(STRIP);
         Self {
             packer: Packer::default(),
+            bytes: Bytes::default(),
+            of_bytes: None,
             factors: vec![1.0; padded],
             gap: vec![0.0; padded],
             summary: Summary::empty(lanes.len()),
@@ -187,15 +213,29 @@ impl Sums {
         blocks
     }
 
-    fn add<T: Real>(&mut self, groups: &[Group<T>], ahead: &mut Prefetcher) {
+    fn product<'p, W: Copy + Default>(&self, a: &'p Panel<W>, b: &'p Panel<W>) -> Product<'p, W> {
+        let b = Operand { lanes: self.band.clone(), ..Operand::whole(b) };
+        Product { a: Operand::whole(a), b, depth: a.depth(), triangular: self.a == self.b }
+    }
+
+    fn add<T: Real>(&mut self, groups: &[Group<T>], dot: Option<Dot>, ahead: &mut Prefetcher) {
         let (a, b) = (&groups[self.a], &groups[self.b]);
-        let product = Product {
-            a: Operand::whole(&a.packer.panel),
-            b: Operand { lanes: self.band.clone(), ..Operand::whole(&b.packer.panel) },
-            depth: a.packer.panel.depth(),
-            triangular: self.a == self.b,
-        };
-        product.add_to(&mut self.sums, Some(Factors { a: &a.factors, b: &b.factors }), ahead);
+        match dot {
+            Some(dot) => {
+                let totals = Factors { a: &a.bytes.totals, b: &b.bytes.totals };
+                dot.add(
+                    &self.product(&a.bytes.words, &b.bytes.words),
+                    a.bytes.rows,
+                    &mut self.sums,
+                    totals,
+                    ahead,
+                );
+            }
+            None => {
+                let factors = Factors { a: &a.factors, b: &b.factors };
+                self.product(&a.packer.panel, &b.packer.panel).add_to(&mut self.sums, Some(factors), ahead);
+            }
+        }
         vectorized!(_ => for (sums, gap_i) in self.sums.chunks_exact_mut(self.pitch).zip(&a.gap) {
             for (sum, gap_j) in sums.iter_mut().zip(&b.gap[self.band.start..]) {
                 *sum += gap_i * gap_j;

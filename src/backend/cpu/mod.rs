@@ -1,9 +1,11 @@
 //! The CPU backend: cache-sized panels, standardized as they are packed, around one SIMD kernel.
 
+mod bytes;
 mod column_stats;
 mod covariance;
+mod find_holes;
 mod holes;
-mod incomplete_rows;
+mod incomplete;
 mod multiply;
 mod packer;
 mod panel;
@@ -14,16 +16,18 @@ mod reader;
 mod residuals;
 mod simd;
 mod sparse;
+mod square_matrix;
 mod standardize;
 
-use std::ops::Range;
+use std::{any::Any, ops::Range};
 
 use faer::{Mat, MatRef};
-pub(crate) use incomplete_rows::IncompleteRows;
+pub(crate) use incomplete::IncompleteRows;
 use once_cell::race::OnceBox;
 use project::PackedMap;
 pub(crate) use residuals::{Residuals, Statistic};
 pub(crate) use sparse::SparseCpu;
+pub(crate) use square_matrix::SquareMatrix;
 
 use super::{AffineMap, FeatureAxis, Passes};
 use crate::{
@@ -42,6 +46,16 @@ pub struct PackedMaps {
     single: OnceBox<PackedMap<f32>>,
     double: OnceBox<PackedMap<f64>>,
     sparse: OnceBox<Vec<sparse::MapBand>>,
+}
+
+impl AffineMap {
+    fn packed<T: Real>(&self) -> Result<&PackedMap<T>> {
+        let forms: [&dyn Any; 2] = [&self.for_cpu.single, &self.for_cpu.double];
+        let form: &OnceBox<_> = forms.iter().find_map(|form| form.downcast_ref()).expect("T is f32 or f64");
+        form.get_or_try_init(|| {
+            PackedMap::new(&self.standardizers, self.weights.as_ref(), &self.bias).map(Box::new)
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -78,15 +92,7 @@ impl<'a> Cpu<'a> {
         self.weights.map(|weights| &weights[rows.clone()])
     }
 
-    fn project_with<T: Real>(
-        &self,
-        map: &AffineMap,
-        packed: &OnceBox<PackedMap<T>>,
-        mut output: CellsMut<'_>,
-    ) -> Result<()> {
-        let packed = packed.get_or_try_init(|| {
-            PackedMap::new(&map.standardizers, map.weights.as_ref(), &map.bias).map(Box::new)
-        })?;
+    fn project_with<T: Real>(&self, packed: &PackedMap<T>, mut output: CellsMut<'_>) -> Result<()> {
         let shape = self.x.shape();
         if shape.rows >= FEWEST_ROWS_FOR_A_PANEL || self.x.has_overlay() {
             return packed.project(&self.x.transposed(), FeatureAxis::Depth, self.reporter, output);
@@ -94,7 +100,7 @@ impl<'a> Cpu<'a> {
         for row in 0..shape.rows {
             packed.project_row(
                 self.x.cells.part(row..row + 1, 0..shape.columns),
-                output.part(row..row + 1, 0..map.bias.len()),
+                output.part(row..row + 1, 0..packed.bias.len()),
             )?;
         }
         self.reporter.advance(shape.rows * shape.columns)
@@ -114,7 +120,8 @@ impl Passes for Cpu<'_> {
 
     fn column_stats(&self) -> Result<ColumnStats> {
         // Narrow values are exact in f32, but what fills their holes may not be.
-        let exact = if self.x.has_overlay() { Arithmetic::F64 } else { Arithmetic::of(self.x.cells.kind()) };
+        let is_wide = self.x.needs_f64() || (self.x.has_overlay() && self.arithmetic == Arithmetic::F64);
+        let exact = if is_wide { Arithmetic::F64 } else { Arithmetic::F32 };
         let stats = with_float!(exact, T => column_stats::column_stats::<T>(self));
         self.reporter.check().map(|()| stats)
     }
@@ -132,10 +139,9 @@ impl Passes for Cpu<'_> {
     }
 
     fn project(&self, map: &AffineMap, output: Destination<'_>) -> Result<()> {
-        output.on_host(|output| match self.arithmetic {
-            Arithmetic::F32 => self.project_with(map, &map.for_cpu.single, output),
-            Arithmetic::F64 => self.project_with(map, &map.for_cpu.double, output),
-        })
+        output.on_host(
+            |output| with_float!(self.arithmetic, T => self.project_with(map.packed::<T>()?, output)),
+        )
     }
 
     fn project_transposed(

@@ -4,7 +4,7 @@ use super::{column_stats::summarize, panel::Panel};
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Arithmetic, Kind, Real, Table, heaviest},
+    data::{Arithmetic, Real, Table, heaviest},
     runtime::check_room,
     stats::{Standardizer, Summary, Terms, reciprocal},
 };
@@ -38,9 +38,8 @@ pub struct Packer<T> {
 }
 
 impl<T: Real> Packer<T> {
-    /// What fills the holes of narrow data is f64 too.
     fn narrows(table: &Table<'_>) -> bool {
-        (table.cells.kind() == Kind::F64 || table.has_overlay()) && T::ARITHMETIC == Arithmetic::F32
+        table.needs_f64() && T::ARITHMETIC == Arithmetic::F32
     }
 
     /// Packs `table`, whose features along `axis` start at `first_feature`.

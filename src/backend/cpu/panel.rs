@@ -8,8 +8,10 @@ use super::{
     simd::{Vector, vectorized},
 };
 use crate::{
+    Result,
     backend::FeatureAxis,
     data::{Real, Stored, Table, is_column_major, steps, with_matrix},
+    runtime::{filled, for_each},
     stats::Terms,
 };
 
@@ -32,7 +34,7 @@ pub struct Panel<T> {
     pitch: usize,
 }
 
-impl<T: Real> Panel<T> {
+impl<T: Copy + Default> Panel<T> {
     pub fn depth(&self) -> usize {
         self.depth
     }
@@ -47,10 +49,30 @@ impl<T: Real> Panel<T> {
         &self.lines[lane / STRIP * self.pitch..][..self.depth]
     }
 
-    fn reshape(&mut self, depth: usize, lanes: usize) {
-        // The odd line keeps the strips from competing for the same cache sets.
-        (self.depth, self.lanes, self.pitch) = (depth, lanes, depth.next_multiple_of(STRIP) + 1);
+    pub fn strip_mut(&mut self, lane: usize) -> &mut [Line<T>] {
+        &mut self.lines[lane / STRIP * self.pitch..][..self.depth]
+    }
+
+    pub fn reshape(&mut self, depth: usize, lanes: usize) {
+        (self.depth, self.lanes, self.pitch) = (depth, lanes, pitch_of(depth));
         self.lines.resize(lanes.div_ceil(STRIP) * self.pitch, Line::default());
+    }
+}
+
+impl<T: Real> Panel<T> {
+    /// A whole matrix, which may be large.
+    pub fn of(matrix: MatRef<'_, f64>) -> Result<Self> {
+        const LANES_A_TASK: usize = 8 * STRIP;
+        let ((depth, lanes), pitch) = (matrix.shape(), pitch_of(matrix.nrows()));
+        let mut lines = filled(lanes.div_ceil(STRIP) * pitch, Line::default())?;
+        let mut tasks: Vec<_> =
+            lines.chunks_mut(LANES_A_TASK / STRIP * pitch).zip(steps(0..lanes, LANES_A_TASK)).collect();
+        for_each(
+            &mut tasks,
+            depth * lanes > 1 << 16,
+            |(lines, lanes)| vectorized!(simd => load_matrix(simd, matrix.get(.., lanes.clone()), lines, pitch)),
+        );
+        Ok(Self { lines, depth, lanes, pitch })
     }
 
     /// Copies `table` in. Its rows become the depth, and its columns the lanes.
@@ -59,7 +81,7 @@ impl<T: Real> Panel<T> {
         if table.is_sparse {
             self.lines.fill(Line::default());
         } else {
-            with_matrix!(table.cells, matrix => vectorized!(simd => self.load_matrix(simd, matrix)));
+            with_matrix!(table.cells, matrix => vectorized!(simd => load_matrix(simd, matrix, &mut self.lines, self.pitch)));
         }
         table.for_each_overlaid(|depth, lane, value| {
             self.lines[lane / STRIP * self.pitch + depth].0[lane % STRIP] = T::from_f64(value)
@@ -90,28 +112,25 @@ impl<T: Real> Panel<T> {
         }
     }
 
-    /// Reads the source in the order of its memory, which is all that prefetchers follow well.
-    #[inline(always)]
-    fn load_matrix<S: Simd, E: Stored>(&mut self, simd: S, matrix: MatRef<'_, E>) {
-        if !is_column_major(matrix) {
-            return Reader::new(matrix).read(0..self.depth, &mut self.lines, self.pitch);
-        }
-        // Sixteen columns go into a strip as blocks of 16×16, which are then turned in place.
-        let reader = Reader::new(matrix.transpose());
-        for (lanes, strip) in steps(0..self.lanes, STRIP).zip(self.lines.chunks_exact_mut(self.pitch)) {
-            reader.read(lanes, strip, STRIP);
-            for block in strip.as_chunks_mut().0 {
-                transpose(simd, block);
-            }
-        }
-    }
-
     /// Becomes a copy of `wide` in this panel's type.
     pub fn round_from(&mut self, wide: &Panel<f64>) {
         self.reshape(wide.depth, wide.lanes);
         vectorized!(_ => for (line, wide) in self.lines.iter_mut().zip(&wide.lines) {
             widen(&wide.0, &mut line.0);
         });
+    }
+
+    /// Whether it has the very values of `wide`.
+    pub fn equals(&self, wide: &Panel<f64>) -> bool {
+        steps(0..self.lanes, STRIP).all(|lanes| {
+            let mut errors = [0.0; STRIP];
+            vectorized!(_ => for (line, wide) in self.strip(lanes.start).iter().zip(wide.strip(lanes.start)) {
+                for lane in 0..STRIP {
+                    errors[lane] += (line.0[lane].to_real::<f64>() - wide.0[lane]).abs();
+                }
+            });
+            errors[..lanes.len()].iter().all(|&error| error == 0.0)
+        })
     }
 
     /// Applies `terms`, which has one entry for each index along `axis`.
@@ -155,6 +174,32 @@ impl<T: Real> Panel<T> {
                     apply::<S, T>(simd, vectors, values);
                 }
             }
+        }
+    }
+}
+
+/// The odd line keeps the strips from competing for the same cache sets.
+fn pitch_of(depth: usize) -> usize {
+    depth.next_multiple_of(STRIP) + 1
+}
+
+/// Reads the source in the order of its memory, which is all that prefetchers follow well.
+#[inline(always)]
+fn load_matrix<S: Simd, E: Stored, T: Real>(
+    simd: S,
+    matrix: MatRef<'_, E>,
+    lines: &mut [Line<T>],
+    pitch: usize,
+) {
+    if !is_column_major(matrix) {
+        return Reader::new(matrix).read(0..matrix.nrows(), lines, pitch);
+    }
+    // Sixteen columns go into a strip as blocks of 16×16, which are then turned in place.
+    let reader = Reader::new(matrix.transpose());
+    for (lanes, strip) in steps(0..matrix.ncols(), STRIP).zip(lines.chunks_exact_mut(pitch)) {
+        reader.read(lanes, strip, STRIP);
+        for block in strip.as_chunks_mut().0 {
+            transpose(simd, block);
         }
     }
 }

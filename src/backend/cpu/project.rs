@@ -14,8 +14,8 @@ use super::{
 use crate::{
     Result,
     backend::{FeatureAxis, SLAB},
-    data::{Cells, CellsMut, Real, Table, split_rows, steps},
-    runtime::{Reporter, check_room},
+    data::{CellsMut, Real, Table, split_rows, steps},
+    runtime::Reporter,
     stats::Standardizer,
 };
 
@@ -33,11 +33,11 @@ pub struct PackedMap<T> {
 
 impl<T: Real> PackedMap<T> {
     pub fn new(standardizers: &[Standardizer], weights: MatRef<'_, f64>, bias: &[f64]) -> Result<Self> {
-        let panel_values = weights.nrows() * weights.ncols().next_multiple_of(STRIP);
-        check_room(panel_values * size_of::<T>() / size_of::<f64>())?;
-        let mut panel = Panel::default();
-        panel.load(&Table::new(Cells::F64(weights), None));
-        Ok(Self { prepared: Prepared::new(standardizers)?, weights: panel, bias: bias.to_vec() })
+        Ok(Self {
+            prepared: Prepared::new(standardizers)?,
+            weights: Panel::of(weights)?,
+            bias: bias.to_vec(),
+        })
     }
 
     pub fn project(

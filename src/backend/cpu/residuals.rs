@@ -9,13 +9,12 @@ use faer::{
     traits::ComplexField,
 };
 
-use super::{Cpu, simd::vectorized};
+use super::{packer::Prepared, simd::vectorized, standardize::write_standardized};
 use crate::{
     Missing, Result,
-    backend::{Basis, Passes},
-    data::{Block, Destination, Real, row_slice, steps},
+    backend::{AffineMap, Basis},
+    data::{Block, Real, row_slice, steps},
     runtime::{check_room, faer_scratch, try_for_each, zeroed},
-    stats::{Feature, Standardizer},
 };
 
 const VALUES_A_BLOCK: usize = 1 << 15;
@@ -53,7 +52,7 @@ pub(crate) struct Residuals<'a, T> {
     missing: Missing,
     /// Takes scores to what they explain of the standardized row, negated: rank×d.
     unexplain: Mat<T>,
-    standardizers: Vec<Standardizer>,
+    prepared: &'a Prepared<T>,
     score_units: &'a [f64],
     whitening: Vec<f64>,
     residual_units: Vec<f64>,
@@ -61,7 +60,12 @@ pub(crate) struct Residuals<'a, T> {
 
 /// Scores and residuals are column-major, so that sums along the rows are vectorized.
 impl<'a, T: Real + ComplexField> Residuals<'a, T> {
-    pub fn new(model: &'a Basis<'_>, missing: Missing, statistic: Statistic<'a>) -> Result<Self> {
+    pub fn new(
+        model: &'a Basis<'_>,
+        forward: &'a AffineMap,
+        missing: Missing,
+        statistic: Statistic<'a>,
+    ) -> Result<Self> {
         let (rank, d) = (model.variances.len(), model.features.len());
         check_room((rank + 3) * d)?;
         let unexplain = |c, j| <T as Real>::from_f64(-model.components[(c, j)] * model.score_units[c]);
@@ -69,7 +73,7 @@ impl<'a, T: Real + ComplexField> Residuals<'a, T> {
             statistic,
             missing,
             unexplain: Mat::from_fn(rank, d, unexplain),
-            standardizers: model.features.iter().map(Feature::standardizer).collect(),
+            prepared: &forward.packed()?.prepared,
             score_units: &model.score_units,
             whitening: model.whitening().take(rank).collect(),
             residual_units: (0..d).map(|column| model.residual_unit(column)).collect(),
@@ -111,8 +115,7 @@ impl<'a, T: Real + ComplexField> Residuals<'a, T> {
     ) -> Result<()> {
         data.reporter.advance(rows.len() * residuals.ncols())?;
         let table = data.host_table().part(rows.clone(), 0..residuals.ncols());
-        Cpu::plain(table, T::ARITHMETIC)
-            .standardize(&self.standardizers, Destination::Host(T::erase_mut(residuals.rb_mut())))?;
+        write_standardized(table, self.prepared, T::erase_mut(residuals.rb_mut()))?;
         matmul(residuals.rb_mut(), Accum::Add, scores, &self.unexplain, T::from_f32(1.0), Par::Seq);
         if let Some(holes) = &data.holes {
             for (index, row) in rows.enumerate() {

@@ -29,13 +29,18 @@ pub fn standardize<T: Real>(
         let shape = output.as_cells().shape();
         cpu.reporter.advance(shape.rows * shape.columns)?;
         let x = cpu.x.part(first_row..first_row + shape.rows, 0..shape.columns);
-        // The lanes follow the output's memory.
-        if output.as_cells().is_column_major() {
-            by_panels(x.transposed(), &prepared, FeatureAxis::Depth, output.transposed())
-        } else {
-            by_panels(x, &prepared, FeatureAxis::Lanes, output)
-        }
+        write_standardized(x, &prepared, output)
     })
+}
+
+/// On this thread.
+pub fn write_standardized<T: Real>(x: Table<'_>, prepared: &Prepared<T>, output: CellsMut<'_>) -> Result<()> {
+    // The lanes follow the output's memory.
+    if output.as_cells().is_column_major() {
+        by_panels(x.transposed(), prepared, FeatureAxis::Depth, output.transposed())
+    } else {
+        by_panels(x, prepared, FeatureAxis::Lanes, output)
+    }
 }
 
 fn by_panels<T: Real>(

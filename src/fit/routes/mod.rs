@@ -7,7 +7,7 @@ use faer::{Mat, MatRef};
 use super::source::Rows;
 use crate::{
     Error, Result, Route, Scaling,
-    backend::Operator,
+    backend::{Operator, Side},
     data::{Arithmetic, weight_of},
     plan::Plan,
     runtime::reserve,
@@ -68,8 +68,7 @@ fn gram<'a>(
 /// backend stands in the Gram matrix for it.
 fn products<'a>(rows: Rows<'a>, plan: &Plan, rule: KeepRule<'_>) -> Result<(Symmetric<'a>, bool)> {
     let (standardizers, unit) = in_common_unit(rule.features);
-    let Operator { multiply, gram_diagonal } =
-        rows.passes.operator(standardizers, rows.weights, rows.shape.rows)?;
+    let Operator { multiply, side } = rows.passes.operator(standardizers, rows.weights, rows.shape.rows)?;
     let factor = unit * unit / (rule.sample.weight - 1.0);
     let multiply = Box::new(move |vectors: MatRef<'_, f64>| {
         let mut images = multiply(vectors)?;
@@ -77,10 +76,16 @@ fn products<'a>(rows: Rows<'a>, plan: &Plan, rule: KeepRule<'_>) -> Result<(Symm
         Ok(images)
     });
     let matrix = |diagonal| Symmetric::of_products(diagonal, plan.search, multiply);
-    Ok(match gram_diagonal {
-        None => (matrix(variances(rule.features)), false),
-        Some(diagonal) => (as_gram(matrix(diagonal.iter().map(|entry| entry * factor).collect()))?, true),
-    })
+    let diagonal = match side {
+        Side::Features => return Ok((matrix(variances(rule.features)), false)),
+        Side::Rows(Some(diagonal)) => diagonal.iter().map(|entry| entry * factor).collect(),
+        // It serves only to judge rounding errors, for which the average row will do.
+        Side::Rows(None) => {
+            let average = rule.total_variance() / rule.sample.weight;
+            (0..rows.shape.rows).map(|row| average * weight_of(rows.weights, row)).collect()
+        }
+    };
+    Ok((as_gram(matrix(diagonal))?, true))
 }
 
 fn as_gram(mut matrix: Symmetric<'_>) -> Result<Symmetric<'_>> {

@@ -30,10 +30,10 @@ impl Model {
                 return Ok(Reconstruction { rows, squared_errors });
             }
         }
-        let errors = self.per_row_of(&self.basis(true), x.storage(), 1, &|row, result| result[0] = row.q)?;
-        Ok(Reconstruction {
-            rows: self.inverse_transform(&self.transform(x)?)?,
-            squared_errors: errors.data.into(),
-        })
+        let mut scores = zeros::<Score<X>>(x.storage().shape().rows, self.n_components())?;
+        let kept = Some(Real::erase_mut(as_faer_mut(&mut scores)));
+        let errors =
+            self.per_row_of(&self.basis(true), x.storage(), 1, &|row, result| result[0] = row.q, kept)?;
+        Ok(Reconstruction { rows: self.inverse_transform(&scores)?, squared_errors: errors.data.into() })
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     Error, Input, Model, Result, RowStatistics,
     data::{as_faer, as_faer_mut},
     plan,
-    runtime::{fill_symmetric, mat_from_fn, product, zeros},
+    runtime::{add_product, mat_from_fn, zeros},
     stats::reciprocal,
 };
 
@@ -43,13 +43,15 @@ impl Model {
     fn with_variances(&self, elsewhere: f64, along: impl Fn(f64) -> f64) -> Result<DMatrix<f64>> {
         let (d, components) = (self.n_features(), as_faer(self.components()));
         plan::check_order(d)?;
-        let scaled = mat_from_fn(components.nrows(), d, |c, j| {
-            components[(c, j)] * (along(self.explained_variance()[c]) - elsewhere)
-        })?;
-        let (low_rank, mut matrix) = (product(components.transpose(), scaled.as_ref())?, zeros(d, d)?);
-        fill_symmetric(as_faer_mut(&mut matrix), &Vec::from_iter(0..d), |i, j| {
-            low_rank[(i, j)] + if i == j { elsewhere } else { 0.0 }
-        });
+        // With the root on each side, an entry and its mirror image add the same products.
+        let excess: Vec<f64> =
+            self.explained_variance().iter().map(|&variance| along(variance) - elsewhere).collect();
+        let roots: Vec<f64> = excess.iter().map(|excess| excess.abs().sqrt()).collect();
+        let left = mat_from_fn(d, roots.len(), |j, c| components[(c, j)] * roots[c])?;
+        let right = mat_from_fn(roots.len(), d, |c, j| left[(j, c)] * excess[c].signum())?;
+        let mut matrix = zeros(d, d)?;
+        add_product(as_faer_mut(&mut matrix), 1.0, left.as_ref(), right.as_ref())?;
+        (0..d).for_each(|j| matrix[(j, j)] += elsewhere);
         Ok(matrix)
     }
 

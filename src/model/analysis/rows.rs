@@ -67,20 +67,23 @@ impl Model {
         width: usize,
         statistic: Statistic<'_>,
     ) -> Result<DMatrix<f64>> {
-        self.per_row_of(&self.basis(false), x, width, statistic)
+        self.per_row_of(&self.basis(false), x, width, statistic, None)
     }
 
+    /// The same on some `basis`. The scores that it finds on the way can be kept.
     pub(super) fn per_row_of(
         &self,
         basis: &Basis<'_>,
         x: Storage<'_>,
         width: usize,
         statistic: Statistic<'_>,
+        kept_scores: Option<CellsMut<'_>>,
     ) -> Result<DMatrix<f64>> {
         check_width(self.n_features(), x.shape().columns)?;
         let mut results = zeros(x.shape().rows, width)?;
         with_float!(self.arithmetic_for_residuals(x)?, T => {
-            self.walk(&Residuals::<T>::new(basis, self.options.missing, statistic)?, x, as_faer_mut(&mut results))?
+            let residuals = Residuals::<T>::new(basis, self.forward_map()?, self.options.missing, statistic)?;
+            self.walk(&residuals, x, as_faer_mut(&mut results), kept_scores)?
         });
         Ok(results)
     }
@@ -91,6 +94,7 @@ impl Model {
         residuals: &Residuals<'_, T>,
         x: Storage<'_>,
         mut results: MatMut<'_, f64>,
+        mut kept_scores: Option<CellsMut<'_>>,
     ) -> Result<()> {
         let (shape, k, reporter, mut scores) =
             (x.shape(), self.n_components(), self.block(x, 2).reporter, Vec::new());
@@ -113,8 +117,11 @@ impl Model {
             residuals.run(
                 &chunk.map_err(|error| error.shifted(rows.start, 0))?,
                 scores.rb(),
-                results.rb_mut().get_mut(rows, ..),
+                results.rb_mut().get_mut(rows.clone(), ..),
             )?;
+            if let Some(kept) = &mut kept_scores {
+                kept.part(rows, 0..k).copy_from(T::erase(scores.rb()));
+            }
         }
         Ok(())
     }

@@ -48,6 +48,14 @@ pub fn zeroed<E: bytemuck::Zeroable>(len: usize) -> Result<Vec<E>> {
     settle(values.as_mut_ptr(), len).map(|()| values)
 }
 
+pub fn filled<E: Clone>(len: usize, value: E) -> Result<Vec<E>> {
+    let (mut values, bytes) = (Vec::new(), len.saturating_mul(size_of::<E>()));
+    values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes })?;
+    settle(values.as_mut_ptr(), len)?;
+    values.resize(len, value);
+    Ok(values)
+}
+
 /// Adds zeros until there are `len` values. Room for more is reserved, if there is any, but not touched.
 pub fn grow<E: bytemuck::Zeroable + Clone>(values: &mut Vec<E>, len: usize) -> Result<()> {
     let more = len.saturating_sub(values.len());

@@ -16,7 +16,7 @@ use square::Square;
 use super::Cpu;
 use crate::{
     Result,
-    backend::{AffineMap, Operator, Passes},
+    backend::{AffineMap, Operator, Passes, Side},
     data::{Arithmetic, Compressed, Destination, steps, weight_of},
     plan::SparseSquare,
     runtime::zero_mat,
@@ -121,21 +121,21 @@ impl Passes for SparseCpu<'_> {
         _: usize,
     ) -> Result<Operator<'s>> {
         let (shape, centred) = (self.stored.shape(), self.centred(&standardizers)?);
-        let (square, factors, gram_diagonal): (_, Vec<f64>, _) = if shape.rows < shape.columns {
+        let (square, factors, side): (_, Vec<f64>, _) = if shape.rows < shape.columns {
             let weight = |row| weight_of(weights, row);
             let square = Square::gram(centred, &standardizers)?;
             let diagonal =
                 square.diagonal().iter().enumerate().map(|(row, entry)| entry * weight(row)).collect();
-            (square, (0..shape.rows).map(|row| weight(row).sqrt()).collect(), Some(diagonal))
+            (square, (0..shape.rows).map(|row| weight(row).sqrt()).collect(), Side::Rows(Some(diagonal)))
         } else {
             (
                 Square::covariance(centred, weights)?,
                 standardizers.iter().map(|column| column.gain).collect(),
-                None,
+                Side::Features,
             )
         };
         let multiply =
             Box::new(move |vectors: MatRef<'_, f64>| square.times(&factors, vectors, self.dense.reporter));
-        Ok(Operator { multiply, gram_diagonal })
+        Ok(Operator { multiply, side })
     }
 }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    backend::{AffineMap, FeatureAxis, Operator, Passes, cpu::Cpu},
+    backend::{AffineMap, FeatureAxis, Operator, Passes, Side, cpu::Cpu},
     data::{Arithmetic, Block, CellsMut, Destination, Kind, Storage, Table},
     runtime::zero_mat,
     stats::{ColumnStats, Mean, Moments, Standardizer},
@@ -189,6 +189,6 @@ impl Passes for OnGpu<'_> {
     ) -> Result<Operator<'s>> {
         let standardizers = self.remaining(&standardizers).into_owned();
         let multiply = move |vectors: MatRef<'_, f64>| self.times_square(&standardizers, vectors);
-        Ok(Operator { multiply: Box::new(multiply), gram_diagonal: None })
+        Ok(Operator { multiply: Box::new(multiply), side: Side::Features })
     }
 }
