@@ -3,6 +3,7 @@
 // Only the square tiles on and below the diagonal are computed, numbered row by row. A workgroup
 // owns one tile over one slab of the depth, and each of its layers writes the tile, column by
 // column, as a partial sum for reduce.wgsl. Entries past the last lane are arbitrary.
+// `sums_of` comes from covariance_reals.wgsl or covariance_bytes.wgsl.
 
 struct Params {
     x: Operand,
@@ -17,6 +18,14 @@ struct Params {
 
 const WIDTH = 4u * A_QUADS;
 const_assert LOADERS <= THREADS / 2u;
+
+// A workgroup's part of the depth, and the first lanes of its tile's two sides.
+struct Slab {
+    start: u32,
+    end: u32,
+    first_lanes: vec2<u32>,
+    is_diagonal: bool,
+}
 
 // The (row, column) of a tile.
 fn position_of(tile: u32) -> vec2<u32> {
@@ -49,24 +58,7 @@ fn run(group: u32, thread: u32) {
     let first_lane = select(position.x, position.y, loads_b) * WIDTH;
     let loader = loader_of(x, thread - select(0u, THREADS / 2u, loads_b), first_lane, select(0u, B_START, loads_b));
 
-    var next = fetch_stage(x, loader, start);
-    var sums = Blocks();
-    for (var first = start; first < end; first += RUN_DEPTH) {
-        var run_sums = Blocks();
-        for (var depth = first; depth < min(first + RUN_DEPTH, end); depth += STAGE) {
-            stage(x, loader, depth, next);
-            next = fetch_stage(x, loader, depth + STAGE);
-            workgroupBarrier();
-            if is_diagonal {
-                run_sums = plus_stage(run_sums, seat, STAGE, true);
-            } else {
-                run_sums = plus_stage(run_sums, seat, STAGE, false);
-            }
-            workgroupBarrier();
-        }
-        sums = plus(sums, run_sums);
-    }
-
+    let sums = sums_of(x, loader, seat, Slab(start, end, position * WIDTH, is_diagonal));
     let partial = ((slab * LAYERS + seat.layer) * params.tiles + tile) * WIDTH * A_QUADS;
     store(sums.a0_b0, partial, seat.a, seat.b);
     if A_BLOCKS == 2u {

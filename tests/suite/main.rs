@@ -12,6 +12,7 @@ macro_rules! tests {
 mod allocation;
 mod analysis;
 mod bad_input;
+mod bytes;
 mod cases;
 #[cfg(feature = "gpu")]
 mod choice;
@@ -126,6 +127,7 @@ fn main() {
         columns::TESTS,
         weights::TESTS,
         bad_input::TESTS,
+        bytes::TESTS,
         cases::TESTS,
         grid::TESTS,
         hard_data::TESTS,

@@ -3,7 +3,7 @@
 use std::assert_matches;
 
 use nalgebra::DMatrix;
-use wgpca::{Error, Keep, Missing, Scaling, View};
+use wgpca::{Error, Keep, Missing, Model, Scaling, View};
 
 use crate::{
     Machine,
@@ -17,6 +17,7 @@ tests![
     dropping_rows,
     filling_with_means,
     incomplete_rows_get_least_squares_scores,
+    with_all_components_holes_count_as_means,
     em_recovers_low_rank_data,
     em_settles_a_fraction,
     em_in_mixed_units_keeps_its_variances,
@@ -63,8 +64,9 @@ fn dropping_rows(machine: &Machine) {
 }
 
 fn filling_with_means(machine: &Machine) {
-    for (rows, columns) in [(9_000, 20), (20, 90)] {
-        let x = single(&with_holes(&correlated(rows, columns, 2).add_scalar(1e5), 0.2));
+    // f32 holds the small means well enough, but not the large ones.
+    for (rows, columns, offset) in [(9_000, 20, 1e5), (20, 90, 1e5), (9_000, 20, -1.0), (20, 90, -1.0)] {
+        let x = single(&with_holes(&correlated(rows, columns, 2).add_scalar(offset), 0.2));
         let mut filled = double(&x);
         for mut column in filled.column_iter_mut() {
             let observed: Vec<f64> = column.iter().copied().filter(|value| !value.is_nan()).collect();
@@ -87,24 +89,41 @@ fn filling_with_means(machine: &Machine) {
     }
 }
 
-/// Rows have fewer holes than there are components, and more. nalgebra's SVD is the judge.
+/// Rows have fewer holes than there are components, and more. They are many or few, and most are incomplete or not.
 fn incomplete_rows_get_least_squares_scores(machine: &Machine) {
-    let complete = single(&(noise(200, 4, 3) * noise(4, 12, 4) + noise(200, 12, 5) * 1e-2));
-    let mut x = single(&with_holes(&double(&complete), 0.3));
-    x.row_mut(0).fill(f32::NAN);
-    let model = machine.pca(4).whiten(true).missing(Missing::Mean).fit(&complete).unwrap();
-    let (scores, (mean, scale)) = (double(&model.transform(&x).unwrap()), (model.mean(), model.scale()));
+    for (rows, columns, k, share) in
+        [(200, 12, 4, 0.3), (300, 60, 17, 0.2), (5, 60, 17, 0.2), (300, 60, 17, 0.005), (9, 2_100, 8, 0.002)]
+    {
+        let complete = single(&(noise(300, k, 3) * noise(k, columns, 4) + noise(300, columns, 5) * 1e-2));
+        let mut x = single(&with_holes(&double(&complete).rows(0, rows).into(), share));
+        x.row_mut(0).fill(f32::NAN);
+        check_least_squares(&machine.pca(k).whiten(true).missing(Missing::Mean).fit(&complete).unwrap(), &x);
+    }
+}
+
+fn with_all_components_holes_count_as_means(machine: &Machine) {
+    let complete = single(&noise(200, 12, 3));
+    let model = machine.pca(Keep::All).missing(Missing::Mean).fit(&complete).unwrap();
+    let (x, mean) = (single(&with_holes(&double(&complete), 0.3)), model.mean());
+    let filled = x.map_with_location(|_, j, value| if value.is_nan() { mean[j] as f32 } else { value });
+    assert_close(flat(&model.transform(&x).unwrap()), flat(&model.transform(&filled).unwrap()), 1e-5);
+}
+
+/// The normal equations are the judge, since nalgebra's SVD loses digits where singular values repeat.
+fn check_least_squares(model: &Model, x: &DMatrix<f32>) {
+    let (scores, (mean, scale)) = (double(&model.transform(x).unwrap()), (model.mean(), model.scale()));
     for (row, scores) in x.row_iter().zip(scores.row_iter()) {
-        let z = DMatrix::from_fn(12, 1, |j, _| {
+        let z = DMatrix::from_fn(x.ncols(), 1, |j, _| {
             if row[j].is_nan() { 0.0 } else { (f64::from(row[j]) - mean[j]) / scale[j] }
         });
         let observed = model
             .components()
             .transpose()
             .map_with_location(|j, _, weight| if row[j].is_nan() { 0.0 } else { weight });
-        let expected = observed
-            .svd(true, true)
-            .solve(&z, 1e-9)
+        let normal = observed.tr_mul(&observed) + DMatrix::identity(scores.len(), scores.len()) * 1e-14;
+        let expected = normal
+            .lu()
+            .solve(&observed.tr_mul(&z))
             .unwrap()
             .map_with_location(|c, _, score| score / model.explained_variance()[c].sqrt());
         assert_close(scores.transpose().as_slice(), expected.as_slice(), 1e-4 * expected.amax().max(1.0));

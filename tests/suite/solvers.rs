@@ -1,7 +1,7 @@
 //! The solvers that find only the kept components.
 
 use nalgebra::DMatrix;
-use wgpca::{Keep, Route, Scaling};
+use wgpca::{Keep, Precision, Route, Scaling};
 
 use crate::{
     Machine,
@@ -17,7 +17,10 @@ tests![
     more_components_than_rank,
     fractions,
     gram_matrix,
-    matrix_free
+    matrix_free,
+    a_flat_spectrum_takes_the_square_matrix,
+    a_resumable_fit_keeps_its_moments,
+    faint_components_are_redone_f64
 ];
 
 const ORDER: usize = 400;
@@ -80,17 +83,55 @@ fn gram_matrix(machine: &Machine) {
 
 /// Too large for the reference, so the data is made from a known answer.
 fn matrix_free(machine: &Machine) {
-    let (scores, axes) =
-        (with_spectrum(3_400, &[900.0, 400.0, 100.0, 50.0], 9), noise(3_300, 4, 10).qr().q());
-    let x = single(&(&scores * axes.transpose()).add_scalar(10.0));
-    let (model, found) = machine.centred(3).fit_transform(&x).unwrap();
-    assert_eq!((model.route(), model.backend()), (Route::MatrixFree, machine.backend));
-    assert_close(model.explained_variance(), [900.0, 400.0, 100.0], 900.0 * 1e-5);
-    let expected = &scores * (model.components() * axes).transpose();
-    assert_close(found.cast::<f64>().as_slice(), expected.as_slice(), 1e-3);
+    for (rows, columns) in [(2_000, 1_900), (1_900, 2_000)] {
+        let (scores, axes) =
+            (with_spectrum(rows, &[900.0, 400.0, 100.0, 50.0], 9), noise(columns, 4, 10).qr().q());
+        let x = single(&(&scores * axes.transpose()).add_scalar(10.0));
+        let (model, found) = machine.centred(3).fit_transform(&x).unwrap();
+        assert_eq!((model.route(), model.backend()), (Route::MatrixFree, machine.backend));
+        assert_close(model.explained_variance(), [900.0, 400.0, 100.0], 900.0 * 1e-5);
+        let expected = &scores * (model.components() * axes).transpose();
+        assert_close(found.cast::<f64>().as_slice(), expected.as_slice(), 1e-3);
+        assert_close(
+            expected.row_variance().as_slice(),
+            [900.0, 400.0, 100.0].map(|variance| variance * (rows - 1) as f64 / rows as f64),
+            900.0 * 1e-5,
+        );
+    }
+}
+
+/// The search gives up. A stream, which never tries it, is the judge.
+fn a_flat_spectrum_takes_the_square_matrix(machine: &Machine) {
+    let (x, pca) = (single(&noise(2_400, 1_100, 11)), machine.centred(2));
+    let low_rank = single(&(noise(2_400, 2, 12) * noise(2, 1_100, 13))) + &x;
+    assert_eq!(pca.fit(&low_rank).unwrap().route(), Route::MatrixFree);
+    let (model, expected) = (
+        pca.fit(&x).unwrap(),
+        Machine::cpu().centred(2).fit_batches(1_100, |stream| stream.push(&x)).unwrap(),
+    );
+    assert_eq!(model.route(), Route::Covariance);
     assert_close(
-        expected.row_variance().as_slice(),
-        [900.0, 400.0, 100.0].map(|variance| variance * 3_399.0 / 3_400.0),
-        900.0 * 1e-5,
+        model.explained_variance(),
+        expected.explained_variance(),
+        1e-5 * expected.explained_variance()[0],
+    );
+}
+
+fn a_resumable_fit_keeps_its_moments(machine: &Machine) {
+    let (x, pca) = (single(&correlated(1_200, 1_100, 14)), machine.centred(1));
+    assert_eq!(pca.fit(&x).unwrap().route(), Route::MatrixFree);
+    assert!(pca.resumable(true).fit(&x).unwrap().take_stream().is_some());
+}
+
+/// Both for all the components, where it is foreseen, and for a few, where the search in f32 falls short.
+fn faint_components_are_redone_f64(machine: &Machine) {
+    let variances: Vec<f64> = (0..200).map(|i| 0.6f64.powi(i).max(1e-7)).collect();
+    let x = single(&with_spectrum(300, &variances, 15));
+    for keep in [Keep::All, Keep::Count(28)] {
+        assert_eq!(check(machine, &x, keep, Scaling::Center).precision(), Precision::Double);
+    }
+    assert_eq!(
+        check(machine, &single(&noise(900, 200, 16)), Keep::All, Scaling::Center).precision(),
+        Precision::Single
     );
 }

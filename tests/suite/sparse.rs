@@ -21,6 +21,7 @@ tests![
     a_column_with_one_zero_keeps_its_digits,
     new_rows_get_the_scores_of_their_dense_copy,
     streams_and_statistics,
+    categories_with_equal_counts,
     invalid_indices,
     what_sparse_data_cannot_do
 ];
@@ -158,6 +159,28 @@ fn streams_and_statistics(machine: &Machine) {
     let mut stream = pca.stream(450).unwrap();
     stream.push(&sparse).unwrap();
     assert_same(&stream.finish().unwrap(), &pca.fit(&x).unwrap(), 1e-9);
+}
+
+/// Each eigenvalue has many more copies than a block has vectors.
+fn categories_with_equal_counts(machine: &Machine) {
+    let counts = (0..3_000_u32).map(|category| match category {
+        0..31 => 9,
+        31..100 => 7,
+        _ => 1 + category % 4,
+    });
+    let indices: Vec<u32> =
+        counts.zip(0..).flat_map(|(count, category)| (0..count).map(move |_| category)).collect();
+    let (rows, ones) = (indices.len(), vec![1.0; indices.len()]);
+    let starts: Vec<u32> = (0..=rows as u32).collect();
+    let model = machine
+        .pca(40)
+        .scaling(Scaling::None)
+        .fit(&Sparse::csr(rows, 3_000, &starts, &indices, &ones).unwrap())
+        .unwrap();
+    assert_eq!(model.route(), Route::MatrixFree);
+    let expected: Vec<f64> =
+        (0..40).map(|index| if index < 31 { 9.0 } else { 7.0 } / (rows - 1) as f64).collect();
+    assert_close(model.explained_variance(), expected, 1e-14);
 }
 
 fn invalid_indices(_: &Machine) {

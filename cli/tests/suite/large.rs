@@ -147,3 +147,23 @@ fn input_past_a_limit_is_refused() {
         assert!(message.contains("longer than the limit of 128 MiB"), "{message}");
     }
 }
+
+fn noise_npy(rows: usize, columns: usize, is_hole: impl Fn(usize) -> bool) -> Vec<u8> {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let mut value = |at: usize| if is_hole(at) { f32::NAN } else { rng.f32() + (at / columns % 7) as f32 };
+    npy("<f4", &[rows as u64, columns as u64], Order::C, (0..rows * columns).map(&mut value))
+}
+
+#[test]
+fn a_summary_alone_needs_only_the_first_components() {
+    let folder = Folder::new().with("x.npy", noise_npy(120, 300, |_| false));
+    assert!(folder.printed("fit x.npy").contains("50 components"));
+    assert!(folder.printed("fit x.npy -o model").contains("120 components"));
+}
+
+#[test]
+fn a_few_holes_leave_a_mapped_table_its_quickest_route() {
+    let folder = Folder::new().with("x.npy", noise_npy(1_300, 1_200, |at| at % 500_000 == 1));
+    let fit = folder.json("fit x.npy -k 1 --missing drop");
+    assert_eq!((&fit["route"], &fit["n_rows"]), (&"matrix-free".into(), &1_296.into()));
+}

@@ -7,6 +7,7 @@ use reference::Reference;
 
 use super::{
     Cpu,
+    bytes::Dot,
     simd::tests::{FORCED, levels},
 };
 use crate::{
@@ -50,6 +51,37 @@ fn every_instruction_set_matches_the_reference() {
                     cpu.project(&map, Destination::Host(CellsMut::F64(scores.as_mut()))).unwrap();
                     assert!((scores - as_faer(&expected_scores)).norm_max() < tolerance, "{level:?}");
                 }
+            }
+        }
+    }
+}
+
+/// The sums are small enough for f64, so the expected ones are exact too.
+#[test]
+fn every_instruction_set_multiplies_bytes_exactly() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for (rows, columns) in [(2, 17), (7, 48), (130, 53), (257, 101)] {
+        let x = Mat::from_fn(rows, columns, |_, _| [0, 255, rng.u8(..)][rng.usize(..3)]);
+        let sum = |term: &dyn Fn(usize) -> f64| (0..rows).map(term).sum::<f64>();
+        let (value, count) = (|row, column| f64::from(x[(row, column)]), rows as f64);
+        for level in levels() {
+            FORCED.set(Some(level));
+            let tolerance = if Dot::best().is_some() { f64::EPSILON } else { 1e-2 };
+            let moments =
+                Cpu::plain(Table::new(Cells::U8(x.as_ref()), None), Arithmetic::F32).moments().unwrap();
+            for (i, j) in (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                let [products, of_i, of_j] = [
+                    sum(&|row| value(row, i) * value(row, j)),
+                    sum(&|row| value(row, i)),
+                    sum(&|row| value(row, j)),
+                ];
+                let expected = (products * count - of_i * of_j) / count;
+                approx::assert_relative_eq!(
+                    moments.comoments[(i, j)],
+                    expected,
+                    max_relative = 2.0 * tolerance,
+                    epsilon = 1e3 * tolerance
+                );
             }
         }
     }

@@ -157,7 +157,7 @@ impl<'a> Trial<'a> {
         let z = Mat::from_fn(shape.rows, shape.columns, |i, j| {
             standardizers[feature(i, j)].terms::<f64>().apply(values.cells().get(i, j))
         });
-        let is_weighted = case.is_ragged && features == FeatureAxis::Lanes;
+        let is_weighted = case.is_ragged && features == FeatureAxis::Lanes && !kernel.multiplies_bytes();
         let row_factors = is_weighted
             .then(|| (0..shape.rows).map(|i| (shape.rows - i) % 4).map(|share| share as f64 / 3.0).collect());
         let (x, terms) = (commands.upload(values.cells())?, commands.upload_terms(&standardizers)?);

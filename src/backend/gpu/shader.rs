@@ -18,7 +18,7 @@ macro_rules! wgsl {
 pub(super) enum Operation {
     ColumnStats,
     Standardize { output: Kind },
-    Covariance { tile: Tile, features: FeatureAxis },
+    Covariance { tile: Tile, features: FeatureAxis, as_bytes: bool },
     Project { tile: Tile, features: FeatureAxis },
     Squares,
     Reduce,
@@ -38,7 +38,11 @@ impl Kernel {
         let mut operations = vec![Operation::ColumnStats, Operation::Squares];
         operations.extend([Kind::F32, Kind::F64].map(|output| Operation::Standardize { output }));
         for features in [FeatureAxis::Lanes, FeatureAxis::Depth] {
-            operations.extend(COVARIANCE_TILES.map(|tile| Operation::Covariance { tile, features }));
+            operations.extend(COVARIANCE_TILES.map(|tile| Operation::Covariance {
+                tile,
+                features,
+                as_bytes: false,
+            }));
             operations.extend(PROJECTION_TILES.map(|tile| Operation::Project { tile, features }));
         }
         let mut kernels = Vec::new();
@@ -48,11 +52,28 @@ impl Kernel {
                 kernels.extend(operations.iter().map(|&operation| Self { operation, element, arithmetic }));
             }
         }
+        kernels.extend(kernels.clone().into_iter().filter_map(Self::as_bytes));
         let names_f64 = |kernel: &Self| {
             kernel.element == Kind::F64 || kernel.operation == Operation::Standardize { output: Kind::F64 }
         };
         kernels.retain(|kernel| !(kernel.is_portable() && names_f64(kernel)) && kernel.is_affordable(true));
         kernels
+    }
+
+    /// The twin that multiplies integers, if it has one. That stands in only for f64, which is slow on any
+    /// GPU. It would lose to f32 on one that emulates `dot4U8Packed`, and wgpu does not say which do.
+    pub(super) fn as_bytes(self) -> Option<Self> {
+        let Operation::Covariance { tile, features: features @ FeatureAxis::Lanes, .. } = self.operation
+        else {
+            return None;
+        };
+        let has_twin = self.element.bytes() == 1 && self.arithmetic == Arithmetic::F64 && tile.layers() == 1;
+        has_twin
+            .then_some(Self { operation: Operation::Covariance { tile, features, as_bytes: true }, ..self })
+    }
+
+    pub(super) fn multiplies_bytes(self) -> bool {
+        matches!(self.operation, Operation::Covariance { as_bytes: true, .. })
     }
 
     pub(super) fn tile(self) -> Option<Tile> {
@@ -99,7 +120,10 @@ impl Kernel {
         }
         match self.operation {
             Operation::Standardize { output } => parts.push(format!("alias Score = {};", type_name(output))),
-            Operation::Covariance { tile, features } => {
+            Operation::Covariance { tile, features, as_bytes } => {
+                parts.push(
+                    if as_bytes { wgsl!("covariance_bytes") } else { wgsl!("covariance_reals") }.into(),
+                );
                 parts.push(tile_source(tile, features, Tiled::Covariance))
             }
             Operation::Project { tile, features } => {
@@ -115,6 +139,9 @@ impl fmt::Display for Kernel {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let element = type_name(self.element);
         write!(formatter, "`{}` for {element} values in {}", self.name(), type_name(self.arithmetic.kind()))?;
+        if self.multiplies_bytes() {
+            write!(formatter, " from integer sums")?;
+        }
         let size = self.tile().map(Tile::size);
         size.map_or(Ok(()), |(height, width)| write!(formatter, ", with tiles of {height}×{width}"))
     }

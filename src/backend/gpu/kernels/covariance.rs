@@ -65,7 +65,9 @@ impl<'a> Triangle<'a> {
     /// holds the roots of its rows' weights.
     pub fn add(&mut self, chunk: &Region, terms: &Span, row_factors: Option<&Span>) -> Result<()> {
         let Self { commands, features, lanes, tile, .. } = *self;
-        let kernel = commands.kernel(Operation::Covariance { tile, features }, chunk.kind);
+        let general = commands.kernel(Operation::Covariance { tile, features, as_bytes: false }, chunk.kind);
+        let must_be_general = row_factors.is_some() || commands.gpu.on_trial == Some(general);
+        let kernel = general.as_bytes().filter(|_| !must_be_general).unwrap_or(general);
         for (tiles, sum) in &mut self.bands {
             let slabs =
                 Slabs::new(chunk.shape.rows, tiles.len(), tile.size().0.pow(2), tile.layers(), tile.stage);
