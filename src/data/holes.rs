@@ -9,8 +9,15 @@ pub struct Holes {
     shape: Shape,
     starts: Vec<usize>,
     columns: Vec<usize>,
-    fills: Vec<f64>,
-    need_f64: bool,
+    pub fills: Fills,
+    /// Whether rounding the fills to f32 would cost digits that f32 arithmetic keeps.
+    pub need_f64: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fills {
+    OfColumns(Vec<f64>),
+    OfHoles(Vec<f64>),
 }
 
 impl Holes {
@@ -18,11 +25,12 @@ impl Holes {
     pub fn new(shape: Shape, counts: impl Iterator<Item = usize>, columns: Vec<usize>) -> Result<Self> {
         let mut starts = zeroed(shape.rows + 1)?;
         counts.enumerate().for_each(|(row, count)| starts[row + 1] = starts[row] + count);
-        Ok(Self { shape, starts, fills: zeroed(columns.len())?, columns, need_f64: false })
+        Ok(Self { shape, starts, columns, fills: Fills::OfColumns(zeroed(shape.columns)?), need_f64: false })
     }
 
-    pub fn compressed(&self) -> Compressed<'_> {
-        Compressed::new(self.shape, &self.starts, &self.columns, &self.fills)
+    /// With one of the `values` in each.
+    pub(super) fn compressed<'a>(&'a self, values: &'a [f64]) -> Compressed<'a> {
+        Compressed::new(self.shape, &self.starts, &self.columns, values)
     }
 
     pub fn in_row(&self, row: usize) -> &[usize] {
@@ -34,19 +42,14 @@ impl Holes {
         (0..self.shape.rows).filter(|&row| !self.in_row(row).is_empty())
     }
 
-    /// Fills each hole with its column's value.
-    pub fn fill_columns(&mut self, values: &[f64], need_f64: bool) {
-        self.fills.iter_mut().zip(&self.columns).for_each(|(fill, &column)| *fill = values[column]);
-        self.need_f64 = need_f64;
+    /// The columns that have holes.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        let mut has_holes = vec![false; self.shape.columns];
+        self.columns.iter().for_each(|&column| has_holes[column] = true);
+        (0..self.shape.columns).filter(move |&column| has_holes[column])
     }
 
-    /// Gives each hole a value of its own.
-    pub fn fill(&mut self, fills: Vec<f64>, need_f64: bool) {
+    pub fn fill(&mut self, fills: Fills, need_f64: bool) {
         (self.fills, self.need_f64) = (fills, need_f64);
-    }
-
-    /// Whether rounding the fills to f32 would cost digits that f32 arithmetic keeps.
-    pub fn need_f64(&self) -> bool {
-        self.need_f64
     }
 }

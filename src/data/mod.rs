@@ -21,13 +21,13 @@ pub(crate) use cells::with_matrix;
 pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice, split_rows};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
 pub(crate) use element::{with_element, with_float};
-pub use holes::Holes;
+pub use holes::{Fills, Holes};
 pub use matrices::{as_faer, as_faer_mut};
 pub use owned::Owned;
 pub(crate) use sparse::with_lines;
 pub use sparse::{Compressed, Indices, Sparse, SparseIndex};
 pub use sparse_copy::SparseCopy;
-pub use table::Table;
+pub use table::{Overlay, Table};
 pub use view::{Layout, View, ViewMut};
 pub use weighted::{Weighted, check_weights, heaviest, total_weight, weight_of};
 

@@ -4,29 +4,46 @@ use std::ops::Range;
 
 use faer::MatRef;
 
-use super::{Cells, Compressed, Holes, Kind, Shape};
+use super::{Cells, Compressed, Fills, Holes, Kind, Shape};
 
 /// Cells, with other values laid over some of them: what fills the holes of dense data, or what
 /// sparse data stores among its zeros.
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     pub cells: Cells<'a>,
-    /// With the row and column in it of our first cell.
-    overlay: Option<(Compressed<'a>, usize, usize)>,
+    pub overlay: Overlay<'a>,
     pub is_sparse: bool,
     overlay_needs_f64: bool,
 }
 
+#[derive(Clone, Copy)]
+pub enum Overlay<'a> {
+    None,
+    /// With the row and column in it of the table's first cell.
+    Listed(Compressed<'a>, usize, usize),
+    /// What stands in for a NaN in each column, or in each row.
+    ByColumn(&'a [f64]),
+    ByRow(&'a [f64]),
+}
+
 impl<'a> Table<'a> {
     pub fn new(cells: Cells<'a>, holes: Option<&'a Holes>) -> Self {
-        let overlay = holes.map(|holes| (holes.compressed(), 0, 0));
-        Self { cells, overlay, is_sparse: false, overlay_needs_f64: holes.is_some_and(Holes::need_f64) }
+        let overlay = holes.map_or(Overlay::None, |holes| match &holes.fills {
+            Fills::OfColumns(fills) => Overlay::ByColumn(fills),
+            Fills::OfHoles(fills) => Overlay::Listed(holes.compressed(fills), 0, 0),
+        });
+        Self {
+            cells,
+            overlay,
+            is_sparse: false,
+            overlay_needs_f64: holes.is_some_and(|holes| holes.need_f64),
+        }
     }
 
     pub fn sparse(stored: Compressed<'a>) -> Self {
         let Shape { rows, columns } = stored.shape();
         let cells = Cells::F64(MatRef::from_repeated_ref(&0.0, rows, columns));
-        Self { cells, overlay: Some((stored, 0, 0)), is_sparse: true, overlay_needs_f64: true }
+        Self { cells, overlay: Overlay::Listed(stored, 0, 0), is_sparse: true, overlay_needs_f64: true }
     }
 
     /// Whether its values must be centred before they are rounded to f32.
@@ -39,25 +56,36 @@ impl<'a> Table<'a> {
     }
 
     pub fn has_overlay(&self) -> bool {
-        self.overlay.is_some()
+        !matches!(self.overlay, Overlay::None)
     }
 
     pub fn part(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        let overlay =
-            self.overlay.map(|(overlay, row, column)| (overlay, row + rows.start, column + columns.start));
+        let overlay = match self.overlay {
+            Overlay::None => Overlay::None,
+            Overlay::Listed(values, row, column) => {
+                Overlay::Listed(values, row + rows.start, column + columns.start)
+            }
+            Overlay::ByColumn(fills) => Overlay::ByColumn(&fills[columns.clone()]),
+            Overlay::ByRow(fills) => Overlay::ByRow(&fills[rows.clone()]),
+        };
         Self { cells: self.cells.part(rows, columns), overlay, ..*self }
     }
 
     pub fn transposed(&self) -> Self {
-        let overlay = self.overlay.map(|(overlay, row, column)| (overlay.transposed(), column, row));
+        let overlay = match self.overlay {
+            Overlay::None => Overlay::None,
+            Overlay::Listed(values, row, column) => Overlay::Listed(values.transposed(), column, row),
+            Overlay::ByColumn(fills) => Overlay::ByRow(fills),
+            Overlay::ByRow(fills) => Overlay::ByColumn(fills),
+        };
         Self { cells: self.cells.transposed(), overlay, ..*self }
     }
 
-    /// Calls `visit(row, column, value)` for each value that is laid over a cell.
-    pub fn for_each_overlaid(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        if let Some((overlay, top, left)) = &self.overlay {
+    /// Calls `visit(row, column, value)` for each value of a listed overlay.
+    pub fn for_each_listed(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        if let Overlay::Listed(values, top, left) = self.overlay {
             let Shape { rows, columns } = self.shape();
-            overlay.for_each_in(*top..top + rows, *left..left + columns, |row, column, value| {
+            values.for_each_in(top..top + rows, left..left + columns, |row, column, value| {
                 visit(row - top, column - left, value)
             });
         }

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use nalgebra::DMatrix;
-
 use super::{
     em,
     routes::{self, Covariance},
@@ -11,11 +9,11 @@ use super::{
 };
 use crate::{
     Missing, Model, Pca, Result, Route,
-    data::Arithmetic,
+    data::{Arithmetic, as_faer_mut},
     model::{Findings, Outcome},
     options::Options,
     plan::Plan,
-    runtime::check_room,
+    runtime::{check_room, fill, zeros},
     spectrum::{Eigenproblem, Spectrum, fix_signs},
     stats::features,
 };
@@ -89,8 +87,8 @@ fn fit_as_filled(pca: &Pca, options: &Options, source: &mut dyn Source) -> Resul
 
     let Spectrum { values: variances, vectors, first_faint, has_faint_noise, .. } = spectrum;
     let (d, k) = vectors.shape();
-    check_room(k * d)?;
-    let components = DMatrix::from_fn(k, d, |component, feature| vectors[(feature, component)]);
+    let mut components = zeros(k, d)?;
+    fill(as_faer_mut(&mut components), |component, feature| vectors[(feature, component)]);
     let (sample, place, first_faint) =
         (plan.outline.sample, source.place(), first_faint.filter(|&first| first < k));
     let outcome = Outcome { first_faint, has_faint_noise, route: plan.route, arithmetic, convergence: None };

@@ -8,10 +8,10 @@ use super::Model;
 use crate::{
     Error, Input, Missing, Output, Result, Score,
     backend::{AffineMap, Basis, IncompleteRows, PlacedBlock},
-    data::{Arithmetic, Block, Destination, Storage, Writable},
+    data::{Arithmetic, Block, Destination, Fills, Storage, Writable},
     error::check_width,
     plan::{self, Cost},
-    runtime::{mat_from_fn, zeros},
+    runtime::{fill, mat_from_fn, zero_mat, zeros},
     stats::{Feature, Standardizer, fills_need_f64, fit_f32, reciprocal},
 };
 
@@ -116,7 +116,7 @@ impl Model {
         if let Some(mut holes) = data.find_holes(missing)? {
             let means: Vec<f64> =
                 map.standardizers.iter().map(|standardizer| standardizer.mean.anchor).collect();
-            holes.fill_columns(&means, fills_need_f64(self.features()));
+            holes.fill(Fills::OfColumns(means), fills_need_f64(self.features()));
             data.holes = Some(Arc::new(holes));
         }
         let cost = Cost::read(shape, data.storage().kind(), self.options.precision).projecting(shape, width);
@@ -182,9 +182,8 @@ impl Model {
 
     fn map_of_columns(&self, columns: std::ops::Range<usize>) -> Result<AffineMap> {
         let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
-        let weights = mat_from_fn(columns.len(), self.n_components(), |j, c| {
-            self.components()[(c, columns.start + j)] * factors[c]
-        })?;
+        let (components, mut weights) = (self.components(), zero_mat(columns.len(), self.n_components())?);
+        fill(weights.as_mut(), |j, c| components[(c, columns.start + j)] * factors[c]);
         let features = &self.features()[columns];
         let mut map = AffineMap::linear(features.iter().map(Feature::standardizer).collect(), weights);
         map.has_small_means = features.iter().all(Feature::has_small_mean);

@@ -112,6 +112,12 @@ impl Plan {
         is_allowed.then_some(Self { is_redo: true, cost: self.cost.in_arithmetic(Arithmetic::F64), ..self })
     }
 
+    /// Whether this is a matrix-free attempt with the covariance to fall back on.
+    pub fn can_take_covariance(&self) -> bool {
+        self.route == Route::MatrixFree
+            && matches!(square_route(self.outline), (Route::Covariance, ..=MAX_ORDER))
+    }
+
     /// The next attempt after this one ended in `error`, or else that error.
     pub fn after(self, error: Error, options: &Options) -> Result<Self> {
         match (self.route, &error, square_route(self.outline)) {
@@ -119,6 +125,10 @@ impl Plan {
             // Only that matrix resolves small columns beside far larger ones.
             (Route::MatrixFree, Error::NoConvergence | Error::MixedUnits, (route, ..=MAX_ORDER)) => {
                 Ok(Self { route, ..self })
+            }
+            // Only the covariance leaves a row of weight 0 out before its values can overflow.
+            (_, Error::OutOfRange, _) if self.can_take_covariance() => {
+                Ok(Self { route: Route::Covariance, ..self })
             }
             (Route::Gram, Error::MixedUnits, _) if !self.in_bands => Ok(Self { in_bands: true, ..self }),
             (_, Error::UnresolvedNoise, _) => self.redo(options).ok_or(error),

@@ -50,14 +50,31 @@ pub fn fill_symmetric(
     indices: &[usize],
     entry: impl Fn(usize, usize) -> f64 + Sync,
 ) {
-    // Going across a band of columns reads the mirrored half in runs.
+    fill(matrix, |row, column| {
+        let (i, j) = (indices[row], indices[column]);
+        entry(i.max(j), i.min(j))
+    });
+}
+
+/// Sets each entry to `entry(row, column)`. It goes across a band of columns, so that a source that
+/// lies the other way is read in runs.
+pub fn fill(matrix: MatMut<'_, f64>, entry: impl Fn(usize, usize) -> f64 + Sync) {
     const BAND: usize = 8;
-    let mut bands: Vec<_> = matrix.col_iter_mut().zip(indices).collect();
-    let mut bands: Vec<_> = bands.chunks_mut(BAND).collect();
-    for_each(&mut bands, indices.len() >= 192, |band| {
-        for (row, &i) in indices.iter().enumerate() {
-            for &mut (ref mut column, &j) in band.iter_mut() {
-                column[row] = entry(i.max(j), i.min(j));
+    const VALUES_A_TASK: usize = 1 << 15;
+    let (rows, columns) = matrix.shape();
+    let width = VALUES_A_TASK.div_ceil(rows.max(1)).next_multiple_of(BAND);
+    let (mut tasks, mut left) = (Vec::new(), matrix);
+    for first in (0..columns).step_by(width) {
+        let part;
+        (part, left) = left.split_at_col_mut(width.min(columns - first));
+        tasks.push((first, part));
+    }
+    for_each(&mut tasks, true, |(first, part)| {
+        for start in (0..part.ncols()).step_by(BAND) {
+            for row in 0..rows {
+                for column in start..part.ncols().min(start + BAND) {
+                    part[(row, column)] = entry(row, *first + column);
+                }
             }
         }
     });

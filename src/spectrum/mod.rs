@@ -172,28 +172,26 @@ impl<'a> Eigenproblem<'a> {
             return Ok(pairs);
         }
         let (matrix, order) = (matrix.into_entries(), self.order.len());
-        if self.solver.may_give_up && order >= SMALLEST_TO_FORESEE {
-            let needed = match self.solver.rule.keep {
-                Keep::Count(count) => count,
-                keep => {
-                    if keep == Keep::All {
-                        order
-                    } else {
-                        0
-                    }
-                }
-            };
-            if rounding::foresees_faint(
-                matrix.as_ref(),
-                needed.min(order).min(self.solver.rule.largest_rank()),
-            )? {
-                return Err(Error::UnresolvedNoise);
-            }
+        if self.solver.may_give_up
+            && order >= SMALLEST_TO_FORESEE
+            && rounding::foresees_faint(matrix.as_ref(), self.surely_kept())?
+        {
+            return Err(Error::UnresolvedNoise);
         }
         if order < SMALLEST_TO_WATCH {
             dense::eigenpairs(matrix)
         } else {
             self.solver.rule.reporter.watch(|| dense::eigenpairs(matrix))
+        }
+    }
+
+    /// How many eigenvalues above 0 will be kept, as far as that is known before they are found.
+    fn surely_kept(&self) -> usize {
+        let most = self.order.len().min(self.solver.rule.largest_rank());
+        match self.solver.rule.keep {
+            Keep::Count(count) => count.min(most),
+            Keep::All => most,
+            _ => 0,
         }
     }
 

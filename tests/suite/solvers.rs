@@ -1,11 +1,11 @@
 //! The solvers that find only the kept components.
 
 use nalgebra::DMatrix;
-use wgpca::{Keep, Precision, Route, Scaling};
+use wgpca::{Keep, Precision, Route, Scaling, Weighted};
 
 use crate::{
     Machine,
-    contract::{Contract, assert_close, check},
+    contract::{Contract, assert_close, assert_same, check},
     generate::{correlated, noise, single, with_spectrum},
 };
 
@@ -19,6 +19,7 @@ tests![
     gram_matrix,
     matrix_free,
     a_flat_spectrum_takes_the_square_matrix,
+    what_only_the_covariance_can_do,
     a_resumable_fit_keeps_its_moments,
     faint_components_are_redone_f64
 ];
@@ -115,6 +116,20 @@ fn a_flat_spectrum_takes_the_square_matrix(machine: &Machine) {
         expected.explained_variance(),
         1e-5 * expected.explained_variance()[0],
     );
+}
+
+/// Both fits would be matrix-free, were it not for a few of their values.
+fn what_only_the_covariance_can_do(machine: &Machine) {
+    let (x, pca) = (single(&correlated(1_400, 1_300, 17)), machine.centred(2));
+    let mixed = x.map_with_location(|_, column, value| if column == 0 { value * 1e5 } else { value });
+    let model = pca.clone().precision(Precision::Single).fit(&mixed).unwrap();
+    assert_eq!((model.route(), model.rank(), model.unresolved()), (Route::Covariance, 2, 0));
+
+    let weights: Vec<f64> = (0..x.nrows()).map(|row| f64::from(row != 5)).collect();
+    let huge = x.map_with_location(|row, _, value| if row == 5 { f32::MAX } else { value });
+    let [found, expected] = [huge, x].map(|x| pca.fit(&Weighted::new(&x, &weights).unwrap()).unwrap());
+    assert_eq!(expected.route(), Route::MatrixFree);
+    assert_same(&found, &expected, 1e-5);
 }
 
 fn a_resumable_fit_keeps_its_moments(machine: &Machine) {

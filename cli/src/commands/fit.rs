@@ -31,7 +31,8 @@ const WIDEST_CHEAP_STREAM: usize = 1_024;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The components to keep: a count, a fraction of the variance such as 0.95, all, mle, kaiser,
-    /// parallel or denoise [default: all, or 50 if rows and features both number over 2048]
+    /// parallel or denoise [default: all, or 50 if rows and features both number over 2048, or
+    /// over 100 when only the summary is printed]
     #[arg(short, long, value_name = "K")]
     keep: Option<Keep>,
 
@@ -132,9 +133,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 /// A tall table streams. Any other goes to the library whole, which then picks the best route.
 fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
     let (rows, columns, missing) = (table.expected_rows(), table.columns(), arguments.missing);
-    let (pca, can_stream) =
-        (arguments.pca(table), !table.is_sparse() && Stream::suits(rows as usize, columns, missing));
-    let fit_whole = |features: &input::Matrix| fit_whole(pca(features.rows() as f64), features);
+    let can_stream = !table.is_sparse() && Stream::suits(rows as usize, columns, missing);
+    let names = table.feature_names.clone();
+    let fit_matrix = |features: &input::Matrix| {
+        fit_whole(arguments.pca(features.rows() as f64, columns, names.as_deref()), features)
+    };
 
     // The holes of a whole table are listed in memory, so it had better stream if they could be many.
     let may_have_holes = can_stream && missing != Missing::Error;
@@ -142,14 +145,14 @@ fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
         && let Some(batch) = table.in_place(Pass::Fit(missing))?
         && !(may_have_holes && batch.features.estimate_holes() > 2 * columns * columns)
     {
-        return fit_whole(&batch.features).map_err(|error| batch.explain(error));
+        return fit_matrix(&batch.features).map_err(|error| batch.explain(error));
     }
     if !can_stream {
         let progress = Progress::new("Reading", rows);
         let features = table.load(missing, move |rows| progress.advance(rows))?;
-        return Ok(fit_whole(&features)?);
+        return Ok(fit_matrix(&features)?);
     }
-    pca(rows).fit_batches(columns, |stream| {
+    arguments.pca(rows, columns, names.as_deref()).fit_batches(columns, |stream| {
         let progress = Progress::new("Fitting", rows);
         if rows.is_finite() {
             stream.expect_rows(rows as u64);
@@ -180,34 +183,33 @@ impl Arguments {
         self.report.is_some() || self.plots.is_some()
     }
 
-    /// Gives the options for a table that turns out to have some number of rows.
-    fn pca<'a>(&'a self, table: &Table) -> impl Fn(f64) -> Pca + use<'a> {
-        let (columns, names) = (table.columns() as f64, table.feature_names.clone());
+    /// Whether every component is worth finding. The `rows` may be an estimate, or infinite if there is none.
+    fn wants_all(&self, rows: f64, columns: usize) -> bool {
         let is_summary_alone = !(self.output.is_some() || self.scores.is_some() || self.json || self.draws());
-        move |rows| {
-            let (size, is_known) = (
-                rows.min(columns),
-                rows.is_finite() && matches!(self.missing, Missing::Error | Missing::Mean),
-            );
-            let is_cheap = size
-                <= if is_summary_alone && is_known {
-                    LARGEST_SUMMARIZED_SPECTRUM
-                } else {
-                    LARGEST_CHEAP_SPECTRUM
-                };
-            let pca = Pca::new(self.keep.unwrap_or(if is_cheap { Keep::All } else { KEPT_OF_A_LARGE_TABLE }))
-                .scaling(self.scaling)
-                .ddof(self.ddof)
-                .whiten(self.whiten)
-                .missing(self.missing)
-                .whole_spectrum(self.whole_spectrum || (is_cheap && (self.output.is_some() || self.draws())))
-                .backend(self.hardware.backend)
-                .device(self.hardware.device.name())
-                .precision(self.precision);
-            match &names {
-                Some(names) => pca.feature_names(names),
-                None => pca,
-            }
+        // A count is refused if fewer rows than that turn up. `em` must be given one.
+        let takes_a_count = rows.is_finite() && matches!(self.missing, Missing::Error | Missing::Mean);
+        let largest = if is_summary_alone && takes_a_count {
+            LARGEST_SUMMARIZED_SPECTRUM
+        } else {
+            LARGEST_CHEAP_SPECTRUM
+        };
+        rows.min(columns as f64) <= largest
+    }
+
+    fn pca(&self, rows: f64, columns: usize, names: Option<&[String]>) -> Pca {
+        let wants_all = self.wants_all(rows, columns);
+        let pca = Pca::new(self.keep.unwrap_or(if wants_all { Keep::All } else { KEPT_OF_A_LARGE_TABLE }))
+            .scaling(self.scaling)
+            .ddof(self.ddof)
+            .whiten(self.whiten)
+            .missing(self.missing)
+            .whole_spectrum(self.whole_spectrum || (wants_all && (self.output.is_some() || self.draws())))
+            .backend(self.hardware.backend)
+            .device(self.hardware.device.name())
+            .precision(self.precision);
+        match names {
+            Some(names) => pca.feature_names(names),
+            None => pca,
         }
     }
 }

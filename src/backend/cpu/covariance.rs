@@ -10,7 +10,7 @@ use faer::Mat;
 use super::{
     Cpu,
     bytes::{Bytes, Dot},
-    multiply::{BAND, Factors, Operand, Product},
+    multiply::{BAND, Operand, PerLane, Product},
     packer::{Packer, Prepared},
     panel::{Panel, STRIP},
     prefetch::Prefetcher,
@@ -28,6 +28,8 @@ use crate::{
 const GROUP: usize = 4 * BAND;
 /// The bytes in a narrow panel: enough to hide its bookkeeping, and well inside the L2 cache.
 const PANEL_BYTES: usize = 256 << 10;
+// Integers are centred once a panel, so its pairs of rows must fit one slab, even at just two strips.
+const _: () = assert!(PANEL_BYTES / size_of::<f32>() / (2 * STRIP) <= 2 * SLAB);
 /// Past this width, a matrix of sums for each thread would take too much memory.
 const WIDEST_IN_PARALLEL: usize = 1024;
 /// In panels.
@@ -222,7 +224,7 @@ impl Sums {
         let (a, b) = (&groups[self.a], &groups[self.b]);
         match dot {
             Some(dot) => {
-                let totals = Factors { a: &a.bytes.totals, b: &b.bytes.totals };
+                let totals = PerLane { a: &a.bytes.totals, b: &b.bytes.totals };
                 dot.add(
                     &self.product(&a.bytes.words, &b.bytes.words),
                     a.bytes.rows,
@@ -232,7 +234,7 @@ impl Sums {
                 );
             }
             None => {
-                let factors = Factors { a: &a.factors, b: &b.factors };
+                let factors = PerLane { a: &a.factors, b: &b.factors };
                 self.product(&a.packer.panel, &b.packer.panel).add_to(&mut self.sums, Some(factors), ahead);
             }
         }

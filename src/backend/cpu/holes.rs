@@ -6,7 +6,7 @@ use super::{Cpu, IncompleteRows, find_holes::find};
 use crate::{
     Error, Missing, Result,
     backend::{Basis, Passes},
-    data::{Arithmetic, Block, Cells, CellsMut, Holes, Kind, Owned, Shape, Storage, Table, weight_of},
+    data::{Arithmetic, Block, Cells, CellsMut, Fills, Holes, Kind, Owned, Shape, Storage, Table, weight_of},
     stats::{ColumnStats, fill_needs_f64, fills_need_f64},
 };
 
@@ -20,14 +20,14 @@ impl Block<'_> {
         };
         let Storage::Host(cells) = self.storage() else { unreachable!("holes are found on the host") };
         let (mut fills, unobserved) = observed_values(cells, self.weights.as_deref());
-        holes.fill_columns(&fills, false);
+        holes.fill(Fills::OfColumns(fills.clone()), false);
         if missing == Missing::Drop {
             let rows = self.shape().rows;
             let weights = self.weights.get_or_insert_with(|| vec![1.0; rows].into()).to_mut();
             holes.rows().for_each(|row| weights[row] = 0.0);
         } else {
             let need_f64 = move_to_observed_means(&mut fills, cells, self.weights.as_deref(), &holes)?;
-            holes.fill_columns(&fills, need_f64);
+            holes.fill(Fills::OfColumns(fills), need_f64);
         }
         self.holes = Some(Arc::new(holes));
         let unobserved = unobserved.filter(|_| missing == Missing::Drop);
@@ -72,7 +72,7 @@ impl Block<'_> {
         if let Storage::Host(cells) = self.storage() {
             let fills =
                 IncompleteRows { model, cells, holes: &holes, reporter: &self.reporter }.expected_fills()?;
-            Arc::make_mut(&mut holes).fill(fills, fills_need_f64(model.features));
+            Arc::make_mut(&mut holes).fill(Fills::OfHoles(fills), fills_need_f64(model.features));
         }
         self.holes = Some(holes);
         Ok(())
@@ -87,9 +87,11 @@ impl Block<'_> {
             Owned::zeros(Kind::F64, Shape { rows: rows.len(), columns: width + columns.len() }, false)?;
         let (values, mut companions) = copy.values_mut().split_at_col_mut(width);
         Cpu::copy(part, None, CellsMut::F64(values))?;
-        part.for_each_overlaid(|row, column, _| {
-            companions[(row, columns.partition_point(|&other| other < column))] = 1.0
-        });
+        for (index, row) in rows.enumerate() {
+            for column in self.holes.as_ref().map_or(&[][..], |holes| holes.in_row(row)) {
+                companions[(index, columns.partition_point(|other| other < column))] = 1.0;
+            }
+        }
         Ok(copy)
     }
 }
@@ -113,7 +115,9 @@ fn move_to_observed_means(
     let ColumnStats { summary, squares } =
         Cpu { weights, ..Cpu::plain(Table::new(cells, Some(holes)), Arithmetic::F32) }.column_stats()?;
     let (mut observed, mut need_f64) = (vec![summary.weight; fills.len()], false);
-    holes.compressed().for_each(|row, column, _| observed[column] -= weight_of(weights, row));
+    for row in holes.rows() {
+        holes.in_row(row).iter().for_each(|&column| observed[column] -= weight_of(weights, row));
+    }
     for (((fill, column), observed), squares) in
         fills.iter_mut().zip(&summary.columns).zip(observed).zip(squares)
     {

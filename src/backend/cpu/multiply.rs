@@ -34,7 +34,7 @@ pub trait Multiplier<S: Simd>: Copy {
 
     fn multiply_add(self, a: Self::Vector, b: Self::Vector, sums: Self::Vector) -> Self::Vector;
 
-    /// What a `sum` of products adds to the result, given the [`Factors`] of its two lanes.
+    /// What a `sum` of products adds to the result, given the [`PerLane`] of its two lanes.
     fn conclude(self, sum: Self::Word, a: f64, b: f64) -> f64;
 }
 
@@ -84,17 +84,17 @@ impl<'a, T: Copy + Default> Operand<'a, T> {
     }
 }
 
-/// A number for each lane of `a` and of `b`.
+/// A number for each lane of `a` and of `b`: a factor for floats, and the lane's total for integers.
 #[derive(Clone, Copy)]
-pub struct Factors<'a> {
+pub struct PerLane<'a> {
     pub a: &'a [f64],
     pub b: &'a [f64],
 }
 
 impl<T: Real> Product<'_, T> {
     /// Adds the product to `sums`, which has a row for each lane of `a`.
-    pub fn add_to(&self, sums: &mut [f64], factors: Option<Factors<'_>>, ahead: &mut Prefetcher) {
-        vectorized!(simd => self.add_with(simd, Floats(PhantomData), sums, factors, ahead));
+    pub fn add_to(&self, sums: &mut [f64], per_lane: Option<PerLane<'_>>, ahead: &mut Prefetcher) {
+        vectorized!(simd => self.add_with(simd, Floats(PhantomData), sums, per_lane, ahead));
     }
 }
 
@@ -105,7 +105,7 @@ impl<T: Copy + Default> Product<'_, T> {
         simd: S,
         multiplier: M,
         sums: &mut [f64],
-        factors: Option<Factors<'_>>,
+        per_lane: Option<PerLane<'_>>,
         ahead: &mut Prefetcher,
     ) {
         let width = M::Vector::LEN;
@@ -127,12 +127,12 @@ impl<T: Copy + Default> Product<'_, T> {
                         depth: depth.clone(),
                     };
                     row += match ((band.end - start).div_ceil(width), row % 8 == 0 && end - row > 4) {
-                        (3, true) if roomy => tile.add_to::<8, 3>(sums, factors, ahead),
-                        (2, true) if roomy => tile.add_to::<8, 2>(sums, factors, ahead),
-                        (1, true) => tile.add_to::<8, 1>(sums, factors, ahead),
-                        (3, _) => tile.add_to::<4, 3>(sums, factors, ahead),
-                        (2, _) => tile.add_to::<4, 2>(sums, factors, ahead),
-                        _ => tile.add_to::<4, 1>(sums, factors, ahead),
+                        (3, true) if roomy => tile.add_to::<8, 3>(sums, per_lane, ahead),
+                        (2, true) if roomy => tile.add_to::<8, 2>(sums, per_lane, ahead),
+                        (1, true) => tile.add_to::<8, 1>(sums, per_lane, ahead),
+                        (3, _) => tile.add_to::<4, 3>(sums, per_lane, ahead),
+                        (2, _) => tile.add_to::<4, 2>(sums, per_lane, ahead),
+                        _ => tile.add_to::<4, 1>(sums, per_lane, ahead),
                     };
                 }
             }
@@ -156,7 +156,7 @@ impl<S: Simd, M: Multiplier<S>> Tile<'_, S, M> {
     fn add_to<const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: &mut [f64],
-        factors: Option<Factors<'_>>,
+        per_lane: Option<PerLane<'_>>,
         ahead: &mut Prefetcher,
     ) -> usize {
         let (Product { a, b, .. }, width) = (self.product, M::Vector::LEN);
@@ -167,8 +167,8 @@ impl<S: Simd, M: Multiplier<S>> Tile<'_, S, M> {
             for (vector, values) in row.iter().enumerate() {
                 let j = self.first_lane + vector * width;
                 let sums = &mut sums[j - b.lanes.start..][..width];
-                let (of_row, of_lanes) = match factors {
-                    Some(factors) => (factors.a[i], &factors.b[j..][..width]),
+                let (of_row, of_lanes) = match per_lane {
+                    Some(per_lane) => (per_lane.a[i], &per_lane.b[j..][..width]),
                     None => (1.0, &[1.0; STRIP][..width]),
                 };
                 let mut updated = [0.0; STRIP];

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Result,
     backend::FeatureAxis,
-    data::{Real, Stored, Table, is_column_major, steps, with_matrix},
+    data::{Overlay, Real, Stored, Table, is_column_major, steps, with_matrix},
     runtime::{filled, for_each},
     stats::Terms,
 };
@@ -22,6 +22,18 @@ pub const STRIP: usize = 16;
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 pub struct Line<T>(pub [T; STRIP]);
+
+impl<T: Real> Line<T> {
+    /// A table that has fills has no infinity.
+    #[inline(always)]
+    fn replace_nans(&mut self, fills: Self) {
+        let mut values = self.0;
+        for lane in 0..STRIP {
+            values[lane] = if values[lane].is_finite() { values[lane] } else { fills.0[lane] };
+        }
+        self.0 = values;
+    }
+}
 
 /// A `depth`×`lanes` matrix in strips of 16 lanes, each strip contiguous.
 /// The last strip is padded with arbitrary values, whose results nobody reads.
@@ -83,9 +95,23 @@ impl<T: Real> Panel<T> {
         } else {
             with_matrix!(table.cells, matrix => vectorized!(simd => load_matrix(simd, matrix, &mut self.lines, self.pitch)));
         }
-        table.for_each_overlaid(|depth, lane, value| {
-            self.lines[lane / STRIP * self.pitch + depth].0[lane % STRIP] = T::from_f64(value)
-        });
+        match table.overlay {
+            Overlay::ByColumn(fills) => vectorized!(_ => {
+                for (strip, fills) in self.lines.chunks_exact_mut(self.pitch).zip(fills.chunks(STRIP)) {
+                    let mut line = Line::default();
+                    widen(fills, &mut line.0);
+                    strip[..self.depth].iter_mut().for_each(#[inline(always)] |values| values.replace_nans(line));
+                }
+            }),
+            Overlay::ByRow(fills) => vectorized!(_ => for strip in self.lines.chunks_exact_mut(self.pitch) {
+                for (values, &fill) in strip.iter_mut().zip(fills) {
+                    values.replace_nans(Line([T::from_f64(fill); STRIP]));
+                }
+            }),
+            _ => table.for_each_listed(|depth, lane, value| {
+                self.lines[lane / STRIP * self.pitch + depth].0[lane % STRIP] = T::from_f64(value)
+            }),
+        }
     }
 
     /// Overwrites the rows that have no weight with row `model`, so that they change no extreme.

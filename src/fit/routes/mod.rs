@@ -35,10 +35,14 @@ pub(super) fn of_rows<'a>(rows: Rows<'a>, plan: &Plan, solver: Solver<'a>) -> Re
         _ if plan.in_bands => return mixed_units::in_bands(rows, solver),
         _ => (gram(rows, solver.rule)?, true),
     };
+    // An attempt in f32 is redone in f64 first. If it may not be, the covariance still keeps the scales apart.
+    let may_take_covariance = !solver.may_give_up && plan.can_take_covariance();
     let way_back = move |spectrum: &mut Spectrum| {
-        // An attempt in f32 is redone in f64 first.
-        if solver.arithmetic == Arithmetic::F64 && mixed_units::may_have_lost_variance(spectrum, solver.rule)
-        {
+        let may_have_lost_variance = match solver.arithmetic {
+            Arithmetic::F32 => may_take_covariance && spectrum.first_faint.is_some(),
+            Arithmetic::F64 => mixed_units::may_have_lost_variance(spectrum, solver.rule),
+        };
+        if may_have_lost_variance {
             return Err(Error::MixedUnits);
         }
         if is_gram { to_components(rows, spectrum, solver.rule.features) } else { Ok(()) }

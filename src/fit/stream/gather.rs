@@ -68,7 +68,7 @@ fn copy_checked(batch: &Block<'_>, mut copy: CellsMut<'_>, missing: Missing) -> 
     let is_huge =
         matches!(batch.storage(), Storage::Host(Cells::F64(matrix)) if matrix.norm_max() > LARGEST_VALUE);
     let mut is_suspect = !copy.copy_from(table.cells) || is_huge;
-    table.for_each_overlaid(|row, column, value| {
+    table.for_each_listed(|row, column, value| {
         copy.set(row, column, value);
         is_suspect |= !(..=LARGEST_VALUE).contains(&value.abs());
     });

@@ -4,7 +4,7 @@ use super::Stream;
 use crate::{
     Error, Missing, Pca, Result, Route,
     backend::{Place, PlacedBlock},
-    data::{Arithmetic, Block, Holes, Kind, Storage, steps},
+    data::{Arithmetic, Block, Fills, Holes, Kind, Storage, steps},
     plan::{self, Cost},
     stats::Partial,
 };
@@ -43,11 +43,11 @@ impl Stream {
     }
 
     fn with_companions(&self, data: &Block<'_>, holes: &Holes) -> Result<Option<(Partial, Place)>> {
-        let mut fill_of = vec![None; self.columns];
-        holes.compressed().for_each(|_, column, fill| fill_of[column] = Some(fill));
-        let fills: Vec<(usize, f64)> =
-            fill_of.into_iter().enumerate().filter_map(|(column, fill)| Some((column, fill?))).collect();
-        let with_holes: Vec<usize> = fills.iter().map(|fill| fill.0).collect();
+        let Fills::OfColumns(means) = &holes.fills else {
+            unreachable!("only a model fills each hole on its own")
+        };
+        let with_holes: Vec<usize> = holes.columns().collect();
+        let fills: Vec<(usize, f64)> = with_holes.iter().map(|&column| (column, means[column])).collect();
 
         let (columns, mut total, mut place) = (self.columns + fills.len(), None, None);
         for rows in steps(0..data.shape().rows, plan::rows_to_copy(columns)) {

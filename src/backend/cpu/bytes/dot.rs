@@ -3,7 +3,7 @@
 use fearless_simd::{Level, prelude::*};
 
 use crate::backend::cpu::{
-    multiply::{Factors, Multiplier, Product},
+    multiply::{Multiplier, PerLane, Product},
     prefetch::Prefetcher,
     simd::{level, vectorized},
 };
@@ -51,10 +51,9 @@ impl Dot {
         product: &Product<'_, i32>,
         rows: usize,
         sums: &mut [f64],
-        totals: Factors<'_>,
+        totals: PerLane<'_>,
         ahead: &mut Prefetcher,
     ) {
-        assert!(product.depth <= crate::backend::SLAB);
         let (rows, totals) = (Rows { count: rows as f64, share: (rows as f64).recip() }, Some(totals));
         match self {
             Self::Pairs => vectorized!(simd => product.add_with(simd, Pairs(rows), sums, totals, ahead)),
@@ -147,7 +146,7 @@ mod udot {
 
     use fearless_simd::{Neon, i32x4, prelude::*, u8x16, u32x4};
 
-    use super::{Factors, Multiplier, Prefetcher, Product, Rows};
+    use super::{Multiplier, PerLane, Prefetcher, Product, Rows};
 
     #[derive(Clone, Copy)]
     struct Udot(Rows);
@@ -158,7 +157,7 @@ mod udot {
         product: &Product<'_, i32>,
         rows: Rows,
         sums: &mut [f64],
-        totals: Option<Factors<'_>>,
+        totals: Option<PerLane<'_>>,
         ahead: &mut Prefetcher,
     ) {
         product.add_with(neon, Udot(rows), sums, totals, ahead);
