@@ -99,8 +99,9 @@ pub fn eigensolver(settings: &Settings) {
     for workload in settings.select(&problems) {
         let values = workload.generate();
         let x = workload.view(&values, Layout::RowMajor);
-        let [top, dense] = [false, true]
-            .map(|whole| whole_job(&Pca::new(workload.k).backend(Backend::Cpu).whole_spectrum(whole), &x).1);
+        // A resumable fit always forms the covariance.
+        let pca = Pca::new(workload.k).backend(Backend::Cpu).resumable(true);
+        let [top, dense] = [false, true].map(|whole| whole_job(&pca.clone().whole_spectrum(whole), &x).1);
         println!("| {} | {} | {} | {:.1}× |", workload.label(), ms(top), ms(dense), dense / top);
     }
 }

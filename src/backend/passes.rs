@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 use super::{cpu, gpu::Gpu};
 use crate::{
     Result,
-    data::{Arithmetic, CellsMut, Destination, weight_of},
-    runtime::{copy, mat_from_fn, zero_mat},
+    data::{Arithmetic, CellsMut, Destination},
+    runtime::{copy, zero_mat},
     stats::{ColumnStats, Feature, Moments, Standardizer, reciprocal},
 };
 
@@ -54,22 +54,24 @@ pub(crate) trait Passes {
     ) -> Result<Operator<'s>> {
         let is_wide = rows < standardizers.len();
         let multiply = move |vectors: MatRef<'_, f64>| {
-            let weighted = |scores: MatRef<'_, f64>| {
-                mat_from_fn(rows, scores.ncols(), |i, j| scores[(i, j)] * weight_of(weights, i).sqrt())
+            let weighted = |mut scores: Mat<f64>| {
+                for column in scores.col_iter_mut() {
+                    column
+                        .iter_mut()
+                        .zip(weights.unwrap_or_default())
+                        .for_each(|(score, weight)| *score *= weight.sqrt());
+                }
+                scores
             };
-            let to_features =
-                |scores: MatRef<'_, f64>| self.project_transposed(&standardizers, weighted(scores)?.as_ref());
+            let to_features = |scores| self.project_transposed(&standardizers, weighted(scores).as_ref());
             let to_rows = |vectors: Mat<f64>| {
                 let mut scores = zero_mat(rows, vectors.ncols())?;
                 let output = Destination::Host(CellsMut::F64(scores.as_mut()));
-                self.project(&AffineMap::linear(standardizers.clone(), vectors), output)?;
-                weighted(scores.as_ref())
+                self.project(&AffineMap::linear(standardizers.clone(), vectors), output)
+                    .map(|()| weighted(scores))
             };
-            if is_wide {
-                to_rows(to_features(vectors)?)
-            } else {
-                to_features(to_rows(copy(vectors)?)?.as_ref())
-            }
+            let vectors = copy(vectors)?;
+            if is_wide { to_rows(to_features(vectors)?) } else { to_features(to_rows(vectors)?) }
         };
         Ok(Operator {
             multiply: Box::new(multiply),

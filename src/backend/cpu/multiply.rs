@@ -5,7 +5,7 @@
 
 use std::{
     marker::PhantomData,
-    ops::{Add, Range},
+    ops::{AddAssign, Range},
 };
 
 use fearless_simd::prelude::*;
@@ -26,7 +26,7 @@ pub const BAND: usize = 3 * STRIP;
 /// How the kernel multiplies the words of its panels.
 pub trait Multiplier<S: Simd>: Copy {
     type Word: Copy + Default;
-    type Vector: SimdBase<S, Element = Self::Word> + Add<Output = Self::Vector>;
+    type Vector: SimdBase<S, Element = Self::Word> + AddAssign;
     /// The most vectors in a row of a tile, for which the registers must suffice.
     const VECTORS: usize = 3;
     /// The longest running sum. Integers do not round, so theirs need not be short.
@@ -214,7 +214,7 @@ impl<S: Simd, M: Multiplier<S>> Tile<'_, S, M> {
             }
             for (row, run_row) in tile.iter_mut().zip(run_sums) {
                 for (sum, run_sum) in row.iter_mut().zip(run_row) {
-                    *sum = *sum + run_sum;
+                    *sum += run_sum;
                 }
             }
         }

@@ -155,7 +155,7 @@ impl LeastSquares {
             |operand| {
                 for index in operand.columns.clone() {
                     let weights = self.at_holes(group, index);
-                    for c in 0..self.components.nrows() {
+                    for (c, _) in weights[0].iter().enumerate() {
                         operand.set(
                             c,
                             index,
