@@ -22,8 +22,23 @@ pub(crate) struct Search {
     pub block: usize,
     /// The time of one vector's product.
     a_product: f64,
-    /// The time of what would be done instead, if anything can be.
-    instead: Option<f64>,
+    /// What would be done instead, if anything can be.
+    instead: Option<Alternative>,
+}
+
+/// A way to the same eigenpairs, which may have a search of its own.
+#[derive(Clone, Copy, Debug)]
+struct Alternative {
+    to_start: f64,
+    /// For each vector that the first search needs, and the most that they can take in all.
+    a_vector: f64,
+    to_decompose: f64,
+}
+
+impl Alternative {
+    fn time(self, vectors: f64) -> f64 {
+        self.to_start + (vectors * self.a_vector).min(self.to_decompose)
+    }
 }
 
 impl Search {
@@ -39,7 +54,7 @@ impl Search {
         let a_product = values * (4.0 * OPERATION + 2.0 * PACKING / block as f64);
         let to_form =
             if as_integers { shape.values() as f64 / 2.0 } else { values } * order as f64 * OPERATION;
-        Self { block, a_product, instead: by_square(to_form, order, count, arithmetic) }
+        Self { block, a_product, instead: by_square(to_form, order, count, block, arithmetic) }
     }
 
     /// Products are cheap beside the solver's own work, so it takes small blocks.
@@ -47,11 +62,9 @@ impl Search {
         let (order, lines) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
         let square = SparseSquare::new(shape, stored, order);
         let to_form = square.by_stored_values.min(square.by_panels);
-        Self {
-            block: if stored < 1 << 16 { 4 } else { 8 },
-            a_product: 0.3 * stored as f64 + lines as f64,
-            instead: by_square(to_form, order, count, Arithmetic::F64),
-        }
+        let block = if stored < 1 << 16 { 4 } else { 8 };
+        let a_product = 0.3 * stored as f64 + lines as f64;
+        Self { block, a_product, instead: by_square(to_form, order, count, block, Arithmetic::F64) }
     }
 
     /// Of a matrix that is at hand, in place of the dense solver.
@@ -60,7 +73,11 @@ impl Search {
         let block = if has_few || order <= 1_024 { 8 } else { 16 };
         // A product with fewer vectors than these waits for memory.
         let a_product = (order as f64).powi(2) * 2.0 * OPERATION * slowdown(arithmetic) * 16.0 / block as f64;
-        Self { block, a_product, instead: Some(decomposing(order)) }
+        Self {
+            block,
+            a_product,
+            instead: Some(Alternative { to_start: decomposing(order), a_vector: 0.0, to_decompose: 0.0 }),
+        }
     }
 
     pub fn with_block(self, block: usize) -> Self {
@@ -74,7 +91,9 @@ impl Search {
 
     /// Whether it is the quicker way, if the variances fall by a power law.
     pub fn is_promising(self, order: usize, count: usize) -> bool {
-        self.instead.is_none_or(|instead| self.time(order, count) < instead)
+        self.instead.is_none_or(|instead| {
+            self.time(order, count) < instead.time(expected_vectors(self.block, count) as f64)
+        })
     }
 
     fn time(self, order: usize, count: usize) -> f64 {
@@ -106,11 +125,20 @@ fn decomposing(order: usize) -> f64 {
     (order as f64).powi(2) * (70.0 + 0.1 * order as f64)
 }
 
-/// For forming a square matrix and solving it, unless it is past the limit.
-fn by_square(to_form: f64, order: usize, count: usize, arithmetic: Arithmetic) -> Option<f64> {
-    let to_solve =
-        Search::of_square(order, Keep::Count(count), arithmetic).time(order, count).min(decomposing(order));
-    (order <= MAX_ORDER).then_some(to_form + 8.0 * (order as f64).powi(2) + to_solve)
+/// Forming a square matrix and solving it, in place of a search with this `block`, unless it is past the limit.
+fn by_square(
+    to_form: f64,
+    order: usize,
+    count: usize,
+    block: usize,
+    arithmetic: Arithmetic,
+) -> Option<Alternative> {
+    let search = Search::of_square(order, Keep::Count(count), arithmetic);
+    (order <= MAX_ORDER).then(|| Alternative {
+        to_start: to_form + 8.0 * (order as f64).powi(2),
+        a_vector: search.time(order, count) / expected_vectors(block, count) as f64,
+        to_decompose: decomposing(order),
+    })
 }
 
 /// What a search has cost so far, and how quickly it converges.
@@ -159,8 +187,9 @@ impl Pace {
             }
             _ => 0.0,
         };
-        // A square matrix would have to be searched just as far, if at less cost.
-        self.spent < 0.25 * instead || (left < instead + 0.5 * self.spent && self.spent < 2.5 * instead)
+        let instead = |time: f64| instead.time(self.vectors * time / self.spent.max(1.0));
+        let so_far = instead(self.spent);
+        self.spent < 0.25 * so_far || (left < instead(self.spent + left) && self.spent < 2.5 * so_far)
     }
 }
 

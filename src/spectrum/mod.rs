@@ -172,10 +172,7 @@ impl<'a> Eigenproblem<'a> {
             return Ok(pairs);
         }
         let (matrix, order) = (matrix.into_entries(), self.order.len());
-        if self.solver.may_give_up
-            && order >= SMALLEST_TO_FORESEE
-            && rounding::foresees_faint(matrix.as_ref(), self.surely_kept())?
-        {
+        if self.pays_to_foresee() && rounding::foresees_faint(matrix.as_ref(), self.surely_kept())? {
             return Err(Error::UnresolvedNoise);
         }
         if order < SMALLEST_TO_WATCH {
@@ -183,6 +180,13 @@ impl<'a> Eigenproblem<'a> {
         } else {
             self.solver.rule.reporter.watch(|| dense::eigenpairs(matrix))
         }
+    }
+
+    /// Whether the dense solver is much of the job. In any other, a false alarm would cost more than a repeat of it.
+    fn pays_to_foresee(&self) -> bool {
+        let (order, rule) = (self.order.len(), self.solver.rule);
+        let longer_side = rule.sample.rows.max(rule.features.len() as u64);
+        self.solver.may_give_up && order >= SMALLEST_TO_FORESEE && longer_side <= 8 * order as u64
     }
 
     /// How many eigenvalues above 0 will be kept, as far as that is known before they are found.
