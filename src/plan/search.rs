@@ -203,8 +203,8 @@ impl SparseSquare {
     pub fn new(shape: Shape, stored: usize, order: usize) -> Self {
         let (stored, order) = (stored as f64, order as f64);
         Self {
-            by_stored_values: stored * (60.0 + 2.4 * order * stored / shape.values() as f64) + order * order,
-            by_panels: shape.values() as f64 * 2.0 * (PACKING + OPERATION * order) + 4.0 * stored,
+            by_stored_values: stored * (90.0 + 3.5 * order * stored / shape.values() as f64) + order * order,
+            by_panels: shape.values() as f64 * (0.5 + 0.018 * order) + 12.0 * stored,
         }
     }
 }
