@@ -178,7 +178,7 @@ impl Pace {
 
     /// Whether finishing looks quicker than what could be done instead. A flat spectrum shows within a few
     /// steps, so that little is lost on it.
-    pub fn may_go_on(&self) -> bool {
+    pub fn may_go_on(&self, count: usize) -> bool {
         let Some(instead) = self.search.instead else { return self.vectors < MOST_VECTORS };
         // The first check tells little. Later the pace quickens, to about twice what it has been.
         let left = match self.excesses[..] {
@@ -186,6 +186,13 @@ impl Pace {
                 excess * (now - then) / (2.0 * (before - excess).max(1e-9))
             }
             _ => 0.0,
+        };
+        // Residuals may stall for long before they fall, yet even a flat spectrum seldom needs more than this.
+        let flat = (4 * expected_vectors(self.search.block, count)) as f64;
+        let left = if self.vectors < flat {
+            left.min(self.spent * (flat / self.vectors.max(1.0) - 1.0))
+        } else {
+            left
         };
         let instead = |time: f64| instead.time(self.vectors * time / self.spent.max(1.0));
         let so_far = instead(self.spent);

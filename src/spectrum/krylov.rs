@@ -97,7 +97,7 @@ impl Krylov<'_> {
             Goal::Sum(_) => search.block,
         };
         let (mut space, mut pace) = (Subspace::new(order, search.block)?, Pace::new(search, order));
-        while wanted <= self.most && pace.may_go_on() {
+        while wanted <= self.most && pace.may_go_on(wanted) {
             space.extend(self.multiply, search.capacity(wanted))?;
             let size = space.size();
             pace.count_step(size);
