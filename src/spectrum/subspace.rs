@@ -69,7 +69,9 @@ impl Subspace {
     /// Of the first `count` Ritz pairs, were the products exact.
     pub fn residuals(&self, ritz: &Eigenpairs, count: usize) -> Vec<f64> {
         let last = ritz.vectors.get(self.size() - self.leak.ncols().., ..count);
-        let length = |j| self.leak.row_iter().map(|row| (row * last.col(j)).powi(2)).sum::<f64>().sqrt();
+        // faer's `*` would start rayon's global pool.
+        let along = |i, j| self.leak.row(i).iter().zip(last.col(j).iter()).map(|(a, b)| a * b).sum::<f64>();
+        let length = |j| (0..self.leak.nrows()).map(|i| along(i, j).powi(2)).sum::<f64>().sqrt();
         (0..count).map(length).collect()
     }
 
