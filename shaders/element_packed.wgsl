@@ -1,4 +1,4 @@
-// Data of 8 or 16 `BITS` a value, cut out of words so that no optional feature is needed.
+// Data of 2, 8 or 16 `BITS` a value, cut out of words so that no optional feature is needed.
 // The values are f16 if `IS_FLOAT`, and otherwise integers, with a sign if `IS_SIGNED`.
 
 @group(0) @binding(1) var<storage> words: array<u32>;
@@ -33,5 +33,6 @@ fn load(index: u32) -> Raw {
 fn load_aligned(index: u32) -> vec4<Raw> {
     let first = words[index / IN_A_WORD];
     let last = words[(index + 3u) / IN_A_WORD];
-    return vec4(unpack(first, 0u), unpack(first, 1u), unpack(last, 2u % IN_A_WORD), unpack(last, 3u % IN_A_WORD));
+    let at = (select(0u, index, IN_A_WORD > 4u) + vec4(0u, 1u, 2u, 3u)) % IN_A_WORD;
+    return vec4(unpack(first, at.x), unpack(first, at.y), unpack(last, at.z), unpack(last, at.w));
 }

@@ -20,6 +20,8 @@ struct Operand {
 const ALONG_LANES = 1u;
 const ALONG_DEPTH = 2u;
 const NONE = 0xffffffffu;
+// The code of a genotype that stands for its variant's mean, if the data `IS_CALLS`.
+const MISSING_CALL = 3.0;
 
 // For each feature: prescale, high, low and gain.
 @group(0) @binding(3) var<storage> feature_terms: array<vec4<Real>>;
@@ -100,7 +102,11 @@ fn standardized(values: vec4<Real>, terms: Terms) -> vec4<Real> {
     let shifted = values * terms.prescale - terms.high;
     all_finite = all_finite & is_in_range(shifted);
     // Compilers reassociate, and would round `low` away into `high`. They cannot see through max.
-    return (max(shifted, vec4(-LARGEST)) - terms.low) * terms.gain;
+    let z = (max(shifted, vec4(-LARGEST)) - terms.low) * terms.gain;
+    if IS_CALLS {
+        return select(z, vec4<Real>(), values == vec4(MISSING_CALL));
+    }
+    return z;
 }
 
 // Every loaded value passes through here, before any arithmetic can hide a NaN.

@@ -162,6 +162,45 @@ pub enum Error {
     #[error("the sparse matrix is not valid: {0}")]
     BadSparse(String),
 
+    /// Packed genotypes, or the files that they come in, are not what they should be, as the text says.
+    #[error("{0}")]
+    BadGenotypes(String),
+
+    /// A variant is on a chromosome that the species does not have.
+    #[error(
+        "a variant is on chromosome {number}, which a species with {autosomes} pairs of autosomes does not have; \
+         say how many it has"
+    )]
+    UnknownChromosome {
+        /// The chromosome's number.
+        number: u32,
+        /// What the species was said to have.
+        autosomes: u32,
+    },
+
+    /// A cohort lacks over a tenth of a model's variants.
+    #[error(
+        "{unmatched} of the model's {variants} variants match none here by id and alleles, and the limit is 10%; \
+         give both cohorts the same ids and strand, or fit on the variants that they share"
+    )]
+    UnmatchedVariants {
+        /// How many it lacks.
+        unmatched: usize,
+        /// How many the model has.
+        variants: usize,
+    },
+
+    /// Under [`Scaling::Binomial`](crate::Scaling::Binomial), a value is no number of copies.
+    #[error(
+        "the scaling `binomial` needs values from 0 to 2, but column {column} (counting from 0) has {value}"
+    )]
+    NoDosage {
+        /// The first such column.
+        column: usize,
+        /// Its least or its greatest value.
+        value: f64,
+    },
+
     /// [`Pca::fit_covariance`](crate::Pca::fit_covariance) was given a matrix that no data could have, for this
     /// reason.
     #[error("this is no covariance matrix: {0}")]

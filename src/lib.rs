@@ -14,7 +14,7 @@
 //! # Ok::<(), wgpca::Error>(())
 //! ```
 //!
-//! The features `gpu` and `plot` are on by default. Without `gpu`, the crate builds with no wgpu.
+//! The features `gpu`, `plink` and `plot` are on by default. Without `gpu`, the crate builds with no wgpu.
 
 #![cfg_attr(
     not(feature = "gpu"),
@@ -34,6 +34,8 @@ mod runtime;
 mod spectrum;
 mod stats;
 
+#[cfg(feature = "plink")]
+pub mod plink;
 #[cfg(feature = "plot")]
 pub mod plot;
 
@@ -42,7 +44,8 @@ pub use backend::gpu::hooks as tuning;
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{Gpu, GpuMatrix};
 pub use data::{
-    AnyInput, Element, Float, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut, Weighted,
+    AnyInput, Element, Float, Genotypes, Input, Layout, Output, Score, Sparse, SparseIndex, View, ViewMut,
+    Weighted,
 };
 pub use error::{Error, GpuError, Result};
 pub use file::Replacement;

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use crate::{Error, Result, runtime::Callback};
+use crate::{Error, Result, data::VariantNames, error::check_len, runtime::Callback};
 
 /// How many components to keep: always at least one. A `usize` converts to [`Keep::Count`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -120,6 +120,8 @@ choices! {
         Center = "center",
         /// Take the values as they are, like a truncated SVD.
         None = "none",
+        /// For genotypes, or other values from 0 to 2. Subtract the mean, which is 2p, and divide by √(2p(1−p)).
+        Binomial = "binomial",
     }
 }
 
@@ -184,6 +186,8 @@ choices! {
 pub(crate) struct Options {
     pub keep: Keep,
     pub scaling: Scaling,
+    /// Whether the user has named it.
+    pub is_scaling_chosen: bool,
     pub ddof: u8,
     pub whiten: bool,
     pub whole_spectrum: bool,
@@ -192,6 +196,8 @@ pub(crate) struct Options {
     pub precision: Precision,
     pub missing: Missing,
     pub feature_names: Option<Arc<[String]>>,
+    /// As in [`VariantNames`], if the features are those of a PLINK file set.
+    pub alleles: Option<Arc<[String]>>,
     pub progress: Option<Callback>,
 }
 
@@ -200,13 +206,35 @@ impl Options {
         Self { keep, ..Self::default() }
     }
 
+    /// With the defaults for genotypes, whose variants may have `names`.
+    pub fn for_genotypes(&self, names: Option<&VariantNames>) -> Self {
+        let mut options = self.clone();
+        if !self.is_scaling_chosen {
+            options.scaling = Scaling::Binomial;
+        }
+        if self.missing == Missing::Error {
+            options.missing = Missing::Mean;
+        }
+        if let Some(VariantNames { ids, alleles }) = names.filter(|_| self.feature_names.is_none()).cloned() {
+            (options.feature_names, options.alleles) = (Some(ids), Some(alleles));
+        }
+        options
+    }
+
+    pub fn variant_names(&self) -> Option<VariantNames> {
+        Some(VariantNames { ids: self.feature_names.clone()?, alleles: self.alleles.clone()? })
+    }
+
     /// Checks the options that depend at most on the number of columns.
     pub fn check(&self, columns: usize) -> Result<()> {
-        match (columns, self.ddof, &self.feature_names) {
-            (0, ..) => Err(Error::NoColumns),
-            (_, ddof @ 2.., _) => Err(Error::BadDdof(ddof)),
-            (_, _, Some(names)) => crate::error::check_len("feature names", columns, names.len()),
-            _ => Ok(()),
+        let check_len = |what, list: &Option<Arc<[String]>>| {
+            list.as_ref().map_or(Ok(()), |list| check_len(what, columns, list.len()))
+        };
+        match (columns, self.ddof) {
+            (0, _) => Err(Error::NoColumns),
+            (_, ddof @ 2..) => Err(Error::BadDdof(ddof)),
+            _ => check_len("feature names", &self.feature_names)
+                .and(check_len("pairs of alleles", &self.alleles)),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The options of an analysis. `fit` has what is done with them.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use crate::{
-    Backend, Keep, Missing, Precision, Progress, Scaling, backend::Hardware, options::Options,
+    Backend, Keep, Missing, Precision, Progress, Scaling, backend::Hardware, data::Storage, options::Options,
     runtime::Callback,
 };
 
@@ -33,9 +33,10 @@ impl Pca {
         Self { options: Options::new(keep.into()), hardware: Hardware::default() }
     }
 
-    /// What is done to each column first. The default is [`Scaling::Standardize`].
+    /// What is done to each column first. The default is [`Scaling::Standardize`], or [`Scaling::Binomial`]
+    /// for [`Genotypes`](crate::Genotypes).
     pub fn scaling(mut self, scaling: Scaling) -> Self {
-        self.options.scaling = scaling;
+        (self.options.scaling, self.options.is_scaling_chosen) = (scaling, true);
         self
     }
 
@@ -113,5 +114,11 @@ impl Pca {
     ) -> Self {
         self.options.progress = Some(Callback(Arc::new(callback)));
         self
+    }
+
+    /// With the defaults that suit `x`.
+    pub(crate) fn for_input(&self, x: Storage<'_>) -> Cow<'_, Self> {
+        let Storage::Genotypes(calls) = x else { return Cow::Borrowed(self) };
+        Cow::Owned(Self { options: self.options.for_genotypes(calls.names), hardware: self.hardware.clone() })
     }
 }

@@ -11,9 +11,9 @@ use syn::{Item, UseTree, visit::Visit};
 type Name = Vec<String>;
 
 /// From the bottom up. Each may import only those before it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "error", "runtime", "data", "options", "stats", "plan", "backend", "spectrum", "model", "pca", "fit",
-    "file", "plot",
+    "file", "plink", "plot",
 ];
 
 #[test]

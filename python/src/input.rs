@@ -1,12 +1,12 @@
-//! NumPy's arrays and SciPy's sparse matrices, borrowed as the library's input.
+//! NumPy's arrays, SciPy's sparse matrices and genotypes, borrowed as the library's input.
 
 use numpy::{PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray, prelude::*};
 use pyo3::{exceptions::PyTypeError, prelude::*};
 use wgpca::{AnyInput, Element, Float, Layout, Sparse, SparseIndex, View, f16};
 
-use crate::error::exception;
+use crate::{cohort::Genotypes, error::exception};
 
-/// A 2-D array, or a CSR or CSC matrix, as `wgpca._input.as_matrix` returns it.
+/// A 2-D array, a CSR or CSC matrix or genotypes, as `wgpca._input.as_matrix` returns it.
 pub struct Matrix<'py> {
     pub shape: (usize, usize),
     values: Values<'py>,
@@ -30,6 +30,7 @@ macro_rules! values {
     ($($variant:ident $type:ty),+) => {
         enum Values<'py> {
             $($variant(PyReadonlyArrayDyn<'py, $type>),)+
+            Genotypes(wgpca::Genotypes<'static>),
         }
 
         impl<'py> Values<'py> {
@@ -46,6 +47,7 @@ macro_rules! values {
             pub fn input<F: Float>(&self) -> PyResult<AnyInput<'_, F>> {
                 match &self.values {
                     $(Values::$variant(values) => self.borrow(values),)+
+                    Values::Genotypes(genotypes) => Ok(genotypes.into()),
                 }
             }
         }
@@ -64,6 +66,10 @@ impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
                 None => Values::of(&x.call_method0("copy")?)?,
             };
             return Ok(Self { shape: (rows, columns), values, pattern: None });
+        }
+        if let Ok(genotypes) = x.cast::<Genotypes>() {
+            let (shape, values) = (genotypes.get().shape(), Values::Genotypes(genotypes.get().0.clone()));
+            return Ok(Self { shape, values, pattern: None });
         }
         let arrays = (x.getattr("indptr")?, x.getattr("indices")?).into_pyobject(x.py())?.extract()?;
         let pattern = Some(Pattern { is_by_rows: x.getattr("format")?.eq("csr")?, arrays });

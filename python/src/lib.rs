@@ -2,6 +2,7 @@
 //! what users pass, and `wgpca/_wgpca.pyi` has the types.
 
 mod cluster;
+mod cohort;
 mod error;
 mod fit;
 mod input;
@@ -23,6 +24,7 @@ mod _wgpca {
         cluster::{
             fit_batches, fit_columns, join_column_results, most_columns, prefers_columns, run_column_task,
         },
+        cohort::{Cohort, Genotypes},
         error::GpuError,
         fit::{fit, fit_covariance, standardize},
         model::Model,

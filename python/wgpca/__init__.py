@@ -2,12 +2,14 @@
 
 from . import _threads, plot
 from ._analysis import Reconstruction, T2AndQ
+from ._cohort import Cohort
 from ._pca import PCA
 from ._standardize import standardize
 from ._wgpca import GpuError, __version__, release_memory
 
 __all__ = [
     "PCA",
+    "Cohort",
     "GpuError",
     "Reconstruction",
     "T2AndQ",

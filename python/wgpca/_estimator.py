@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from ._cohort import as_cohort
 from ._fitted import Fitted, ProcessLock
 from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, is_dask
 from ._options import Device, device_name
@@ -127,6 +128,8 @@ class FittedEstimator:
 
     def _new_rows(self, given: Data, *, may_be_lazy: bool = False) -> Matrix:
         self._require_fitted()
+        if type(given) is not np.ndarray and (cohort := as_cohort(given)) is not None:
+            return cohort._matched_to(self._model())
         x = as_rows(given) if may_be_lazy else as_matrix(given)
         self._check_columns(given, x)
         return x

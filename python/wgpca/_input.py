@@ -10,9 +10,11 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import _get_feature_names
 
-# An array-like, a data frame, a SciPy sparse matrix, or a Dask array or data frame.
+from ._cohort import as_cohort
+
+# An array-like, a data frame, a SciPy sparse matrix, a Dask array or data frame, or a cohort.
 Data = Any
-# A 2-D array, or a CSR or CSC matrix, of one of the types below.
+# A 2-D array, or a CSR or CSC matrix, of one of the types below. Or genotypes.
 Matrix = Any
 Array = NDArray[Any]
 Dtype = np.dtype[Any]
@@ -52,6 +54,8 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
             raise TypeError(
                 "This would gather all of a Dask collection here; pass X.compute() for that."
             )
+        if (cohort := as_cohort(x)) is not None:
+            return cohort._to_fit()
         x = unwrapped(x)
     # scikit-learn's checks take longer than a small fit, so they see only what is not plain.
     if is_plain(x, 2) and len(x) >= fewest_rows and x.shape[1] > 0:

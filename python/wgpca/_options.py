@@ -16,7 +16,7 @@ from ._input import FLOAT32, FLOAT64, Dtype
 
 KeepWord = Literal["all", "mle", "kaiser", "parallel", "denoise"]
 Keep = int | float | KeepWord | None
-Scaling = Literal["standardize", "center", "none"]
+Scaling = Literal["auto", "standardize", "center", "none", "binomial"]
 Missing = Literal["error", "drop", "mean", "em"]
 Backend = Literal["auto", "gpu", "cpu"]
 Device = int | str | None
@@ -98,7 +98,7 @@ def _checked(estimator_name: str, results: Dtype, *values: Any) -> Options:
     options = Options(
         keep=str(keep or "all"),
         seed=int(seed) if isinstance(seed, Integral) else 0,
-        scaling=given["scaling"],
+        scaling="center" if given["scaling"] == "auto" else given["scaling"],
         ddof=int(given["ddof"]),
         whiten=bool(given["whiten"]),
         whole_spectrum=bool(given["whole_spectrum"]),

@@ -31,13 +31,14 @@ from ._options import (
     options_of,
 )
 from ._weights import as_weights, with_all_repeats
-from ._wgpca import Model, Stream
+from ._wgpca import Genotypes, Model, Stream
 
 
 class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Principal component analysis, in place of `sklearn.decomposition.PCA`.
 
-    X may be an array-like, a data frame, a SciPy sparse matrix, or a Dask array. It is never changed.
+    X may be an array-like, a data frame, a SciPy sparse matrix, a Dask array, or the path of a
+    PLINK .bed file (see `Cohort`). It is never changed.
 
     Parameters
     ----------
@@ -50,8 +51,9 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Checked as in scikit-learn, and without effect: the result is always exact.
     random_state : int, RandomState or None, default=None
         An int seeds the rule "parallel". Nothing else is random.
-    scaling : {"center", "standardize", "none"}, default="center"
-        "standardize" does the work of a `StandardScaler` in the same pass.
+    scaling : {"auto", "center", "standardize", "binomial", "none"}, default="auto"
+        "standardize" does the work of a `StandardScaler` in the same pass, and "binomial" divides
+        by √(2p(1−p)). "auto" is "center", or "binomial" for a cohort.
     ddof : {0, 1}, default=0
         The scale divides by n − ddof.
     whole_spectrum : bool, default=False
@@ -108,7 +110,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         n_oversamples: int = 10,
         power_iteration_normalizer: str = "auto",
         random_state: int | np.random.RandomState | None = None,
-        scaling: Scaling = "center",
+        scaling: Scaling = "auto",
         ddof: int = 0,
         whole_spectrum: bool = False,
         missing: Missing = "error",
@@ -150,6 +152,10 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             from . import _dask
 
             fitted = _dask.fit(options, x, sample_weight)
+        elif isinstance(x, Genotypes):
+            options = options._replace(scaling="binomial") if self.scaling == "auto" else options
+            fitted, scores = Fitted.of(options, x, as_weights(sample_weight, x), dtype, with_scores)
+            fitted.options = options._replace(feature_names=tuple(fitted.attribute("feature_names")))
         else:
             rows, weights = x, as_weights(sample_weight, x)
             if weights is not None and options.keep == "all":
@@ -255,6 +261,6 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.sparse = self.backend != "gpu"
+        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing != "error"
         return tags

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, final
 
@@ -6,6 +6,8 @@ from ._input import Array, Dtype, Matrix
 from ._options import Options
 
 __all__ = [
+    "Cohort",
+    "Genotypes",
     "GpuError",
     "Model",
     "Stream",
@@ -29,6 +31,20 @@ __all__ = [
 __version__: str
 
 class GpuError(RuntimeError): ...
+
+@final
+class Cohort:
+    def __new__(cls, paths: Sequence[str | PathLike[str]]) -> Cohort: ...
+    def people(self) -> list[tuple[str, str]]: ...
+    def autosomal(self, autosomes: int) -> Genotypes: ...
+    def matched_to(self, model: Model) -> tuple[Genotypes, int]: ...
+
+@final
+class Genotypes:
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def dtype(self) -> Dtype: ...
 
 @final
 class Model:

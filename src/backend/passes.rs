@@ -44,40 +44,32 @@ pub(crate) trait Passes {
         weights: MatRef<'_, f64>,
     ) -> Result<Mat<f64>>;
 
+    /// Z·Zᵀ·vectors.
+    fn times_gram(&self, standardizers: &[Standardizer], vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        scores_of(self, standardizers, self.project_transposed(standardizers, vectors)?, vectors.nrows())
+    }
+
     /// Multiplies by the square of Z, with each row times the root of its weight, and never forms it.
-    /// Of the two squares it takes the smaller, so that the solver's vectors are short.
     fn operator<'s>(
         &'s self,
         standardizers: Vec<Standardizer>,
         weights: Option<&'s [f64]>,
         rows: usize,
     ) -> Result<Operator<'s>> {
-        let is_wide = rows < standardizers.len();
-        let multiply = move |vectors: MatRef<'_, f64>| {
-            let weighted = |mut scores: Mat<f64>| {
-                for column in scores.col_iter_mut() {
-                    column
-                        .iter_mut()
-                        .zip(weights.unwrap_or_default())
-                        .for_each(|(score, weight)| *score *= weight.sqrt());
-                }
-                scores
-            };
-            let to_features = |scores| self.project_transposed(&standardizers, weighted(scores).as_ref());
-            let to_rows = |vectors: Mat<f64>| {
-                let mut scores = zero_mat(rows, vectors.ncols())?;
-                let output = Destination::Host(CellsMut::F64(scores.as_mut()));
-                self.project(&AffineMap::linear(standardizers.clone(), vectors), output)
-                    .map(|()| weighted(scores))
-            };
-            let vectors = copy(vectors)?;
-            if is_wide { to_rows(to_features(vectors)?) } else { to_features(to_rows(vectors)?) }
-        };
-        Ok(Operator {
-            multiply: Box::new(multiply),
-            side: if is_wide { Side::Rows(None) } else { Side::Features },
-        })
+        Ok(Operator::of_projections(self, standardizers, weights, rows))
     }
+}
+
+/// Z·weights, where Z has these `rows`.
+fn scores_of(
+    passes: &(impl Passes + ?Sized),
+    standardizers: &[Standardizer],
+    weights: Mat<f64>,
+    rows: usize,
+) -> Result<Mat<f64>> {
+    let mut scores = zero_mat(rows, weights.ncols())?;
+    let output = Destination::Host(CellsMut::F64(scores.as_mut()));
+    passes.project(&AffineMap::linear(standardizers.to_vec(), weights), output).map(|()| scores)
 }
 
 pub(crate) type Multiply<'a> = dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>> + 'a;
@@ -85,6 +77,33 @@ pub(crate) type Multiply<'a> = dyn Fn(MatRef<'_, f64>) -> Result<Mat<f64>> + 'a;
 pub(crate) struct Operator<'a> {
     pub multiply: Box<Multiply<'a>>,
     pub side: Side,
+}
+
+impl<'a> Operator<'a> {
+    /// Of the two squares it takes the smaller, so that the solver's vectors are short.
+    pub fn of_projections(
+        passes: &'a (impl Passes + ?Sized),
+        standardizers: Vec<Standardizer>,
+        weights: Option<&'a [f64]>,
+        rows: usize,
+    ) -> Self {
+        let is_wide = rows < standardizers.len();
+        let weighted = move |mut scores: Mat<f64>| {
+            for column in scores.col_iter_mut() {
+                let cells = column.iter_mut().zip(weights.unwrap_or_default());
+                cells.for_each(|(score, weight)| *score *= weight.sqrt());
+            }
+            scores
+        };
+        let multiply = move |vectors: MatRef<'_, f64>| match is_wide {
+            true => passes.times_gram(&standardizers, weighted(copy(vectors)?).as_ref()).map(weighted),
+            false => {
+                let scores = scores_of(passes, &standardizers, copy(vectors)?, rows)?;
+                passes.project_transposed(&standardizers, weighted(weighted(scores)).as_ref())
+            }
+        };
+        Self { multiply: Box::new(multiply), side: if is_wide { Side::Rows(None) } else { Side::Features } }
+    }
 }
 
 /// Which square of Z an [`Operator`] stands for.

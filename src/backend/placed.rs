@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 
 use super::{
-    Hardware, Passes,
-    cpu::{Cpu, SparseCpu},
+    Hardware, Passes, cpu,
     gpu::{Gpu, OnGpu},
     hardware::{Choice, LACKS_F64},
 };
 use crate::{
     Backend, Error, GpuError, Result,
-    data::{Arithmetic, Block, Storage},
+    data::{Arithmetic, Block},
     plan::{self, Cost, Wish},
     runtime::{check_headroom, start_threads},
 };
@@ -42,9 +41,10 @@ impl<'a> PlacedBlock<'a> {
             start_threads();
             check_headroom()?;
         }
+        let cost = cost.in_encoding(data.storage());
         let mut placed = Self { data, backend, cost, undecided: None, on_gpu: None, cpu_because: None };
-        match plan::wish(backend, placed.data.storage())? {
-            Wish::Cpu(because) => placed.cpu_because = because.map(Into::into),
+        match plan::wish(backend, placed.data.storage()) {
+            Wish::Cpu => {}
             Wish::Faster => placed.undecided = Some((hardware.clone(), None)),
             Wish::Gpu => {
                 let gpu = Gpu::holding(placed.data.storage()).map_or_else(|| hardware.open(), Ok)?;
@@ -80,12 +80,7 @@ impl<'a> PlacedBlock<'a> {
         }
         let result = self.try_gpu(arithmetic, &mut task).unwrap_or_else(|| {
             self.data.bring_to_host()?;
-            let cpu = Cpu::of(&self.data, arithmetic);
-            if let Storage::Sparse(stored) = self.data.storage() {
-                task(&SparseCpu::new(stored, cpu))
-            } else {
-                task(&cpu)
-            }
+            cpu::run(&self.data, arithmetic, task)
         });
         result.map_err(|error| self.data.explain(error))
     }

@@ -2,10 +2,12 @@
 
 use std::marker::PhantomData;
 
-use super::{Cells, Compressed, Element, Float, Input, Readable, Sparse, Storage, View, Weighted};
+use super::{
+    Calls, Cells, Compressed, Element, Float, Genotypes, Input, Readable, Sparse, Storage, View, Weighted,
+};
 use crate::Result;
 
-/// A [`View`] or a [`Sparse`] matrix of any element type, whose results have the type `F`.
+/// A [`View`] or a [`Sparse`] matrix of any element type, or [`Genotypes`], whose results have the type `F`.
 ///
 /// The arithmetic still follows the values and the [`Precision`](crate::Precision).
 ///
@@ -27,6 +29,7 @@ pub struct AnyInput<'a, F> {
 enum Values<'a> {
     Dense(Cells<'a>),
     Sparse(Compressed<'a>),
+    Genotypes(Calls<'a>),
 }
 
 impl<'a, F: Float> AnyInput<'a, F> {
@@ -53,6 +56,12 @@ impl<'a, E: Element, F: Float> From<Sparse<'a, E>> for AnyInput<'a, F> {
     }
 }
 
+impl<'a, F: Float> From<&'a Genotypes<'_>> for AnyInput<'a, F> {
+    fn from(genotypes: &'a Genotypes<'_>) -> Self {
+        Self::new(Values::Genotypes(genotypes.calls()))
+    }
+}
+
 impl<F: Float> Input for AnyInput<'_, F> {
     type Element = F;
 }
@@ -62,6 +71,7 @@ impl<F> Readable for AnyInput<'_, F> {
         match &self.values {
             Values::Dense(cells) => Storage::Host(*cells),
             Values::Sparse(stored) => Storage::Sparse(stored),
+            Values::Genotypes(calls) => Storage::Genotypes(*calls),
         }
     }
 

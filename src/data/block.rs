@@ -84,17 +84,17 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    /// For data that is known not to be on a GPU.
+    /// For data that is known to have a [`Block::table`].
     pub fn host_table(&self) -> Table<'_> {
         self.table().expect("the data is on the host")
     }
 
-    /// `None` for data on a GPU.
+    /// `None` for data on a GPU, and for genotypes.
     pub fn table(&self) -> Option<Table<'_>> {
         match self.storage() {
             Storage::Host(cells) => Some(Table::new(cells, self.holes.as_deref())),
             Storage::Sparse(stored) => Some(Table::sparse(*stored)),
-            Storage::Device(_) => None,
+            Storage::Genotypes(_) | Storage::Device(_) => None,
         }
     }
 }

@@ -30,6 +30,8 @@ pub enum Kind {
     I8,
     U16,
     I16,
+    /// Packed genotypes, which no [`Cells`] hold.
+    Calls,
 }
 
 impl Kind {
@@ -37,13 +39,19 @@ impl Kind {
         matches!(self, Self::F32 | Self::F64 | Self::F16)
     }
 
-    pub fn bytes(self) -> usize {
+    pub fn bits(self) -> usize {
         match self {
-            Self::U8 | Self::I8 => 1,
-            Self::F16 | Self::U16 | Self::I16 => 2,
-            Self::F32 => 4,
-            Self::F64 => 8,
+            Self::Calls => 2,
+            Self::U8 | Self::I8 => 8,
+            Self::F16 | Self::U16 | Self::I16 => 16,
+            Self::F32 => 32,
+            Self::F64 => 64,
         }
+    }
+
+    /// For a type that [`Cells`] hold.
+    pub fn bytes(self) -> usize {
+        self.bits() / 8
     }
 }
 
@@ -97,6 +105,7 @@ macro_rules! with_element {
                 type $E = $type;
                 $body
             })+
+            $crate::data::Kind::Calls => unreachable!("genotypes are no cells"),
         }
     };
 }

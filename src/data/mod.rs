@@ -2,8 +2,10 @@
 
 mod any;
 mod block;
+mod calls;
 mod cells;
 mod element;
+mod genotypes;
 mod holes;
 mod matrices;
 mod owned;
@@ -17,10 +19,12 @@ use std::{any::Any, ops::Range};
 
 pub use any::AnyInput;
 pub use block::{Block, Sample};
+pub use calls::{CALLS_A_WORD, Calls, LOW_BITS, MISSING_CALL, VariantNames};
 pub(crate) use cells::with_matrix;
 pub use cells::{Cells, CellsMut, is_column_major, packed_rows, row_slice, split_rows};
 pub use element::{Arithmetic, Element, Float, Kind, Real, Stored};
 pub(crate) use element::{with_element, with_float};
+pub use genotypes::Genotypes;
 pub use holes::{Fills, Holes};
 pub use matrices::{as_faer, as_faer_mut};
 pub use owned::Owned;
@@ -34,7 +38,7 @@ pub use weighted::{Weighted, check_weights, heaviest, total_weight, weight_of};
 use crate::{Error, Result};
 
 /// A matrix to read, with one sample a row: a nalgebra matrix or view, a [`View`] of a slice, a
-/// [`Sparse`] matrix or a `GpuMatrix`, or any of these [`Weighted`].
+/// [`Sparse`] matrix, [`Genotypes`] or a `GpuMatrix`, or any of these [`Weighted`].
 pub trait Input: Readable {
     /// The type of its values.
     type Element: Element;
@@ -87,6 +91,7 @@ pub trait OnDevice: Any + Sync {
 pub enum Storage<'a> {
     Host(Cells<'a>),
     Sparse(&'a Compressed<'a>),
+    Genotypes(Calls<'a>),
     Device(&'a dyn OnDevice),
 }
 
@@ -95,6 +100,7 @@ impl Storage<'_> {
         match self {
             Self::Host(cells) => cells.shape(),
             Self::Sparse(stored) => stored.shape(),
+            Self::Genotypes(calls) => calls.shape(),
             Self::Device(resident) => resident.shape(),
         }
     }
@@ -103,6 +109,7 @@ impl Storage<'_> {
         match self {
             Self::Host(cells) => cells.kind(),
             Self::Sparse(stored) => stored.values.kind(),
+            Self::Genotypes(_) => Kind::Calls,
             Self::Device(resident) => resident.kind(),
         }
     }
@@ -121,7 +128,7 @@ impl Storage<'_> {
                     first = error(i, j, value)
                 }
             }),
-            Self::Device(_) => {}
+            Self::Genotypes(_) | Self::Device(_) => {}
         }
         first
     }

@@ -8,7 +8,7 @@ use faer::MatRef;
 use super::{Cells, Element, Input, Readable, Shape, Storage, Stored, row_slice, with_matrix};
 use crate::{Error, Result};
 
-/// A borrowed sparse matrix, with one sample a row. It is centred implicitly, and runs on the CPU.
+/// A borrowed sparse matrix, with one sample a row. It is never made dense in the host's memory.
 ///
 /// The three arrays are SciPy's `indptr`, `indices` and `data`. The indices within each row, or
 /// column, must rise strictly, as they do after SciPy's `sum_duplicates`.

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use faer::MatRef;
 
-use super::{Cells, Compressed, Fills, Holes, Kind, Shape};
+use super::{Calls, Cells, Compressed, Fills, Holes, Kind, MISSING_CALL, Shape};
 
 /// Cells, with other values laid over some of them: what fills the holes of dense data, or what
-/// sparse data stores among its zeros.
+/// sparse data or genotypes store among their zeros.
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     pub cells: Cells<'a>,
@@ -24,6 +24,12 @@ pub enum Overlay<'a> {
     /// What stands in for a NaN in each column, or in each row.
     ByColumn(&'a [f64]),
     ByRow(&'a [f64]),
+    /// With what each variant's missing calls stand for.
+    Calls {
+        calls: Calls<'a>,
+        means: &'a [f64],
+        is_transposed: bool,
+    },
 }
 
 impl<'a> Table<'a> {
@@ -41,9 +47,17 @@ impl<'a> Table<'a> {
     }
 
     pub fn sparse(stored: Compressed<'a>) -> Self {
-        let Shape { rows, columns } = stored.shape();
+        Self::over_zeros(stored.shape(), Overlay::Listed(stored, 0, 0))
+    }
+
+    /// With each missing call at its variant's entry in `means`.
+    pub fn of_calls(calls: Calls<'a>, means: &'a [f64]) -> Self {
+        Self::over_zeros(calls.shape(), Overlay::Calls { calls, means, is_transposed: false })
+    }
+
+    fn over_zeros(Shape { rows, columns }: Shape, overlay: Overlay<'a>) -> Self {
         let cells = Cells::F64(MatRef::from_repeated_ref(&0.0, rows, columns));
-        Self { cells, overlay: Overlay::Listed(stored, 0, 0), is_sparse: true, overlay_needs_f64: true }
+        Self { cells, overlay, is_sparse: true, overlay_needs_f64: true }
     }
 
     /// Whether its values must be centred before they are rounded to f32.
@@ -67,6 +81,11 @@ impl<'a> Table<'a> {
             }
             Overlay::ByColumn(fills) => Overlay::ByColumn(&fills[columns.clone()]),
             Overlay::ByRow(fills) => Overlay::ByRow(&fills[rows.clone()]),
+            Overlay::Calls { calls, means, is_transposed } => {
+                let (people, variants) = if is_transposed { (&columns, &rows) } else { (&rows, &columns) };
+                let calls = calls.part(people.clone(), variants.clone());
+                Overlay::Calls { calls, means: &means[variants.clone()], is_transposed }
+            }
         };
         Self { cells: self.cells.part(rows, columns), overlay, ..*self }
     }
@@ -77,17 +96,27 @@ impl<'a> Table<'a> {
             Overlay::Listed(values, row, column) => Overlay::Listed(values.transposed(), column, row),
             Overlay::ByColumn(fills) => Overlay::ByRow(fills),
             Overlay::ByRow(fills) => Overlay::ByColumn(fills),
+            Overlay::Calls { calls, means, is_transposed } => {
+                Overlay::Calls { calls, means, is_transposed: !is_transposed }
+            }
         };
         Self { cells: self.cells.transposed(), overlay, ..*self }
     }
 
-    /// Calls `visit(row, column, value)` for each value of a listed overlay.
+    /// Calls `visit(row, column, value)` for each value of an overlay that has its own places.
     pub fn for_each_listed(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        if let Overlay::Listed(values, top, left) = self.overlay {
-            let Shape { rows, columns } = self.shape();
-            values.for_each_in(top..top + rows, left..left + columns, |row, column, value| {
-                visit(row - top, column - left, value)
-            });
+        let Shape { rows, columns } = self.shape();
+        match self.overlay {
+            Overlay::Listed(values, top, left) => {
+                values.for_each_in(top..top + rows, left..left + columns, |row, column, value| {
+                    visit(row - top, column - left, value)
+                })
+            }
+            Overlay::Calls { calls, means, is_transposed } => calls.for_each_code(|person, variant, code| {
+                let value = if code == MISSING_CALL { means[variant] } else { code.into() };
+                if is_transposed { visit(variant, person, value) } else { visit(person, variant, value) }
+            }),
+            _ => {}
         }
     }
 }

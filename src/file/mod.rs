@@ -9,3 +9,5 @@ mod stream;
 pub use replacement::Replacement;
 #[cfg(feature = "plot")]
 pub(crate) use replacement::write;
+#[cfg(feature = "plink")]
+pub(crate) use replacement::{io_error, open_regular};

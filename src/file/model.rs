@@ -30,6 +30,8 @@ struct Header {
     backend: Backend,
     precision: Precision,
     feature_names: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    alleles: Option<Vec<String>>,
     n_rows: u64,
     #[serde(flatten)]
     place: Place,
@@ -61,6 +63,7 @@ impl Model {
             backend: options.backend,
             precision: options.precision,
             feature_names: self.feature_names().map(Vec::from),
+            alleles: options.alleles.as_deref().map(Vec::from),
             n_rows: sample.rows,
             place: self.findings.place.clone(),
             outcome: self.findings.outcome,
@@ -118,6 +121,7 @@ impl Model {
             backend: if lacks_gpu { Backend::Auto } else { header.backend },
             precision: header.precision,
             feature_names: header.feature_names.map(Into::into),
+            alleles: header.alleles.map(Into::into),
             ..Options::new(Keep::Count(k))
         };
         options.check(d).map_err(bad)?;

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    io::Write,
+    io::{Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -10,16 +10,21 @@ use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
-fn at(path: &Path) -> impl Fn(io::Error) -> Error {
+pub(crate) fn io_error(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::Io { path: path.into(), kind: error.kind(), message: error.to_string() }
 }
 
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    // A device or a pipe might never end.
-    match fs::metadata(path).map_err(at(path))?.is_file() {
-        true => fs::read(path).map_err(at(path)),
-        false => Err(at(path)(io::Error::other("not a regular file"))),
+/// A device or a pipe might never end.
+pub(crate) fn open_regular(path: &Path) -> Result<fs::File> {
+    match fs::metadata(path).map_err(io_error(path))?.is_file() {
+        true => fs::File::open(path).map_err(io_error(path)),
+        false => Err(io_error(path)(io::Error::other("not a regular file"))),
     }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.read_to_end(&mut bytes).map_err(io_error(path)).map(|_| bytes)
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -28,7 +33,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         replacement.file().write_all(bytes)?;
         replacement.commit()
     };
-    replace().map_err(at(path))
+    replace().map_err(io_error(path))
 }
 
 /// A file that is written beside its path and then renamed, so that a reader or a crash sees the

@@ -7,9 +7,9 @@ use faer::{
 };
 use nalgebra::DMatrix;
 
-use super::{Stream, driver::fit, whole::Whole};
+use super::{Stream, whole::Whole};
 use crate::{
-    Error, Input, Missing, Model, Output, Pca, Result, Route, Score,
+    Error, Input, Missing, Model, Output, Pca, Result, Route, Scaling, Score,
     backend::PlacedBlock,
     data::{Arithmetic, Block, Destination, Sample, as_faer, as_faer_mut},
     error::check_len,
@@ -33,7 +33,7 @@ impl Pca {
 
     /// Like [`Pca::standardize`], but writes to `output`, which must have the shape of `x`.
     pub fn standardize_into<X: Input>(&self, x: &X, output: &mut impl Output<Score<X>>) -> Result<()> {
-        self.standardize_block(Block::of(x), output.destination())
+        self.for_input(x.storage()).standardize_block(Block::of(x), output.destination())
     }
 
     fn standardize_block(&self, data: Block<'_>, output: Destination<'_>) -> Result<()> {
@@ -57,7 +57,7 @@ impl Pca {
 
     /// The d×d matrix that the fit decomposes: ZᵀZ/(n−1), where Z is [`Pca::standardize`] of `x`.
     pub fn covariance(&self, x: &impl Input) -> Result<DMatrix<f64>> {
-        self.covariance_of_block(Block::of(x))
+        self.for_input(x.storage()).covariance_of_block(Block::of(x))
     }
 
     fn covariance_of_block(&self, data: Block<'_>) -> Result<DMatrix<f64>> {
@@ -79,8 +79,7 @@ impl Pca {
             return self.place(data, |_| Ok(cost));
         }
         // What fills the holes depends on the components.
-        let mut source = Whole::new(self, data, false)?;
-        fit(self, &mut source).map(|_| source.placed)
+        Whole::fit(self, data, false).map(|(_, placed)| placed)
     }
 
     /// Fits from the d×d `covariance` (over n − 1) and the column means of `n_rows` rows.
@@ -92,6 +91,9 @@ impl Pca {
         check_len("means", covariance.ncols(), mean.len())?;
         plan::check_fit(mean.len(), sample, options)?;
         check_covariance(covariance, mean)?;
+        if options.scaling == Scaling::Binomial {
+            return Err(Error::Unsupported("the scaling `binomial` of a covariance matrix"));
+        }
 
         let column = |(&mean, variance): (&f64, &f64)| Column {
             mean: Mean::new(mean, 0.0),

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Input, Keep, Missing, Model, Output, Pca, Result, Score,
     backend::{Place, PlacedBlock},
-    data::{Block, Sample, Storage, Writable},
+    data::{Block, Kind, Sample, Storage, Writable},
     plan::{self, Blocks, Cost, Outline, Plan},
     runtime::zeros,
 };
@@ -17,15 +17,14 @@ use crate::{
 impl Pca {
     /// Finds the components of `x`, which has one sample a row.
     pub fn fit(&self, x: &impl Input) -> Result<Model> {
-        fit(self, &mut Whole::new(self, Block::of(x), false)?)
+        Whole::fit(self, Block::of(x), false).map(|(model, _)| model)
     }
 
     /// Fits `x` and returns its scores too. A GPU receives the data once, if it has the room.
     pub fn fit_transform<X: Input>(&self, x: &X) -> Result<(Model, DMatrix<Score<X>>)> {
-        let mut source = Whole::new(self, Block::of(x), true)?;
-        let model = fit(self, &mut source)?;
+        let (model, placed) = Whole::fit(self, Block::of(x), true)?;
         let mut scores = zeros(x.storage().shape().rows, model.n_components())?;
-        Ok((model.with_scores(source.placed, scores.destination())?, scores))
+        Ok((model.with_scores(placed, scores.destination())?, scores))
     }
 
     /// Like [`Pca::fit_transform`], but writes the scores to `scores`, which must be n×k.
@@ -33,8 +32,8 @@ impl Pca {
         if let Keep::Count(count) = self.options.keep {
             scores.destination().check_shape(x.storage().shape().rows, count)?;
         }
-        let mut source = Whole::new(self, Block::of(x), true)?;
-        fit(self, &mut source)?.with_scores(source.placed, scores.destination())
+        let (model, placed) = Whole::fit(self, Block::of(x), true)?;
+        model.with_scores(placed, scores.destination())
     }
 
     /// Settles the holes of `data`, and puts it where a job of this `cost` runs. That may depend on the rows that are left.
@@ -43,6 +42,9 @@ impl Pca {
         mut data: Block<'a>,
         cost: impl FnOnce(Sample) -> Result<Cost>,
     ) -> Result<PlacedBlock<'a>> {
+        if let Storage::Genotypes(_) = data.storage() {
+            plan::check_genotypes(self.options.scaling, self.options.missing)?;
+        }
         data.settle_holes(self.options.missing)??;
         let (options, sample) = (&self.options, data.sample());
         let cost = plan::check_sample(sample).and_then(|()| cost(sample))?;
@@ -62,6 +64,13 @@ pub(super) struct Whole<'a> {
 }
 
 impl<'a> Whole<'a> {
+    /// Also returns the data, where the fit left it.
+    pub fn fit(pca: &Pca, data: Block<'a>, with_scores: bool) -> Result<(Model, PlacedBlock<'a>)> {
+        let pca = pca.for_input(data.storage());
+        let mut source = Self::new(&pca, data, with_scores)?;
+        fit(&pca, &mut source).map(|model| (model, source.placed))
+    }
+
     pub fn new(pca @ Pca { options, .. }: &Pca, data: Block<'a>, with_scores: bool) -> Result<Self> {
         let mut outline = Outline::new(data.shape(), data.sample(), data.storage().kind(), Blocks::One);
         if let Storage::Sparse(sparse) = data.storage() {
@@ -96,7 +105,8 @@ impl Source for Whole<'_> {
     }
 
     fn has_fills(&self) -> bool {
-        self.placed.data.holes.is_some() && self.missing != Missing::Drop
+        (self.placed.data.holes.is_some() || self.outline.kind == Kind::Calls)
+            && self.missing != Missing::Drop
     }
 
     fn fill_holes(&mut self, model: &Model) -> Result<()> {

@@ -45,7 +45,7 @@ impl Model {
     }
 
     /// What each column is then divided by: its standard deviation under
-    /// [`Scaling::Standardize`], and 1 otherwise or if the column is constant.
+    /// [`Scaling::Standardize`], √(2p(1−p)) under [`Scaling::Binomial`], and 1 otherwise or if the column is constant.
     pub fn scale(&self) -> Vec<f64> {
         self.findings.features.iter().map(|feature| feature.scale).collect()
     }

@@ -8,7 +8,7 @@ use super::Model;
 use crate::{
     Error, Input, Missing, Output, Result, Score,
     backend::{AffineMap, Basis, IncompleteRows, PlacedBlock},
-    data::{Arithmetic, Block, Destination, Fills, Storage, Writable},
+    data::{Arithmetic, Block, Calls, Destination, Fills, Storage, Writable},
     error::check_width,
     plan::{self, Cost},
     runtime::{fill, mat_from_fn, zero_mat, zeros},
@@ -79,6 +79,13 @@ impl Model {
 
     /// Returns the data, with the holes that it was found to have.
     pub(super) fn write_scores<'a>(&self, data: Block<'a>, scores: Destination<'_>) -> Result<Block<'a>> {
+        if let Storage::Genotypes(Calls { names: Some(names), .. }) = data.storage()
+            && self.options.variant_names().is_some_and(|own| own != *names)
+        {
+            return Err(Error::Unsupported(
+                "a cohort with other variants than the model's; call `matched_to` first",
+            ));
+        }
         self.apply(self.forward_map()?, self.options.missing, data, scores)
     }
 
@@ -113,9 +120,11 @@ impl Model {
         if shape.values() == 0 {
             return Ok(data);
         }
+        if let Storage::Genotypes(_) = data.storage() {
+            plan::check_genotypes(self.options.scaling, Missing::Mean)?;
+        }
         if let Some(mut holes) = data.find_holes(missing)? {
-            let means: Vec<f64> =
-                map.standardizers.iter().map(|standardizer| standardizer.mean.anchor).collect();
+            let means = Standardizer::means(&map.standardizers);
             holes.fill(Fills::OfColumns(means), fills_need_f64(self.features()));
             data.holes = Some(Arc::new(holes));
         }

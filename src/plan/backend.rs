@@ -2,7 +2,7 @@
 
 use super::Cost;
 use crate::{
-    Backend, Error, Result,
+    Backend,
     data::{Arithmetic, Storage},
 };
 
@@ -13,22 +13,17 @@ const FIRST_USE: f64 = 0.3;
 
 /// Where a block should run, as far as that is known without looking at a GPU.
 pub(crate) enum Wish {
-    /// With the reason, unless the CPU was asked for.
-    Cpu(Option<&'static str>),
+    Cpu,
     Gpu,
     Faster,
 }
 
-pub(crate) fn wish(backend: Backend, storage: Storage<'_>) -> Result<Wish> {
-    Ok(match (backend, storage) {
-        (Backend::Cpu, _) => Wish::Cpu(None),
-        (Backend::Auto, Storage::Sparse(_)) => Wish::Cpu(Some("sparse data runs on the CPU")),
-        (Backend::Gpu, Storage::Sparse(_)) => {
-            return Err(Error::Unsupported("sparse data on the GPU; use the backend `auto`"));
-        }
+pub(crate) fn wish(backend: Backend, storage: Storage<'_>) -> Wish {
+    match (backend, storage) {
+        (Backend::Cpu, _) => Wish::Cpu,
         (Backend::Gpu, _) | (_, Storage::Device(_)) => Wish::Gpu,
-        (Backend::Auto, Storage::Host(_)) => Wish::Faster,
-    })
+        (Backend::Auto, _) => Wish::Faster,
+    }
 }
 
 /// What a GPU does in a second.
@@ -92,7 +87,7 @@ impl CpuRates {
 
     fn seconds(self, cost: Cost) -> f64 {
         let slowdown = if cost.arithmetic == Arithmetic::F32 { 1.0 } else { 2.0 };
-        cost.flops * slowdown / self.flops
+        cost.flops * cost.cpu_share * slowdown / self.flops
             + (cost.input_bytes * cost.passes as f64 + cost.output_bytes) / self.bandwidth
     }
 }

@@ -67,9 +67,14 @@ pub(crate) fn chunks_a_batch(chunk: Shape) -> usize {
 /// How many rows have their `k` scores held at once, on the way to a statistic of each.
 pub(crate) fn rows_to_score(x: Storage<'_>, k: usize) -> usize {
     let rows = match x {
-        Storage::Host(_) => (1 << 20) / k,
+        Storage::Host(_) | Storage::Genotypes(_) => (1 << 20) / k,
         Storage::Device(_) => (1 << 23) / x.shape().columns,
         Storage::Sparse(_) => x.shape().rows,
     };
     rows.max(1)
+}
+
+/// How many variants of these `people` the CPU works on at once: about 64 MB, which stay in memory between two products.
+pub(crate) fn variants_a_block(people: usize) -> usize {
+    ((1 << 28) / people).clamp(1, 1 << 15).next_multiple_of(4_096)
 }

@@ -12,7 +12,7 @@ pub(crate) use arithmetic::arithmetic_of_map;
 pub use backend::{CpuRates, GpuRates};
 pub(crate) use backend::{Wish, hoped_saving, repays_a_look, saving, wish};
 pub(crate) use blocks::*;
-pub(crate) use checks::{check_fit, check_order, check_sample};
+pub(crate) use checks::{check_fit, check_genotypes, check_order, check_sample};
 pub(crate) use cost::Cost;
 pub(crate) use search::{Pace, Search, SparseSquare};
 
@@ -80,12 +80,13 @@ impl Plan {
         };
         let search = match stored {
             Some(stored) => Search::sparse(shape, stored, count),
+            None if kind == Kind::Calls => Search::genotypes(shape, order, count, arithmetic),
             None => Search::dense(
                 shape,
                 order,
                 count,
                 arithmetic,
-                kind.bytes() == 1 && square == Route::Covariance,
+                kind.bits() == 8 && square == Route::Covariance,
             ),
         };
         let keeps_moments = options.resumable && stored.is_none() && square == Route::Covariance;

@@ -12,9 +12,12 @@ use crate::{
 /// The most vectors to multiply where there is no square matrix to fall back on.
 const MOST_VECTORS: f64 = 32_768.0;
 /// For one f32 operation in our kernel.
-const OPERATION: f64 = 0.006;
+pub(super) const OPERATION: f64 = 0.006;
 /// For reading a value and standardizing it.
 const PACKING: f64 = 0.25;
+/// The same two for packed genotypes.
+pub(super) const LOOKUP: f64 = 0.002;
+const PACKING_A_CALL: f64 = 0.04;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Search {
@@ -22,6 +25,8 @@ pub(crate) struct Search {
     pub block: usize,
     /// The time of one vector's product.
     a_product: f64,
+    /// How many times the vectors that a power law needs this kind of data usually does.
+    flatness: f64,
     /// What would be done instead, if anything can be.
     instead: Option<Alternative>,
 }
@@ -54,7 +59,15 @@ impl Search {
         let a_product = values * (4.0 * OPERATION + 2.0 * PACKING / block as f64);
         let to_form =
             if as_integers { shape.values() as f64 / 2.0 } else { values } * order as f64 * OPERATION;
-        Self { block, a_product, instead: by_square(to_form, order, count, block, arithmetic) }
+        Self { block, a_product, flatness: 1.0, instead: by_square(to_form, order, count, block, arithmetic) }
+    }
+
+    /// Lookups take sixteen vectors at a time. They form the Gram matrix too, but not the covariance.
+    pub(super) fn genotypes(shape: Shape, order: usize, count: usize, arithmetic: Arithmetic) -> Self {
+        let (block, values) = (dense_block(count), shape.values() as f64 * slowdown(arithmetic));
+        let a_product = values * (4.0 * LOOKUP + 2.0 * PACKING_A_CALL / block as f64);
+        let to_form = values * order as f64 * if shape.rows < shape.columns { LOOKUP } else { OPERATION };
+        Self { block, a_product, flatness: 3.0, instead: by_square(to_form, order, count, block, arithmetic) }
     }
 
     /// Products are cheap beside the solver's own work, so it takes small blocks.
@@ -64,7 +77,12 @@ impl Search {
         let to_form = square.by_stored_values.min(square.by_panels);
         let block = if stored < 1 << 16 { 4 } else { 8 };
         let a_product = 0.3 * stored as f64 + lines as f64;
-        Self { block, a_product, instead: by_square(to_form, order, count, block, Arithmetic::F64) }
+        Self {
+            block,
+            a_product,
+            flatness: 1.0,
+            instead: by_square(to_form, order, count, block, Arithmetic::F64),
+        }
     }
 
     /// Of a matrix that is at hand, in place of the dense solver.
@@ -76,6 +94,7 @@ impl Search {
         Self {
             block,
             a_product,
+            flatness: 1.0,
             instead: Some(Alternative { to_start: decomposing(order), a_vector: 0.0, to_decompose: 0.0 }),
         }
     }
@@ -89,10 +108,11 @@ impl Search {
         5 * count / 2 + 8 * self.block
     }
 
-    /// Whether it is the quicker way, if the variances fall by a power law.
+    /// Whether it is the quicker way, if the variances fall as they usually do.
     pub fn is_promising(self, order: usize, count: usize) -> bool {
         self.instead.is_none_or(|instead| {
-            self.time(order, count) < instead.time(expected_vectors(self.block, count) as f64)
+            self.flatness * self.time(order, count)
+                < instead.time(self.flatness * expected_vectors(self.block, count) as f64)
         })
     }
 

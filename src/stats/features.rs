@@ -1,7 +1,7 @@
 //! What the choice of scaling makes of the columns' statistics.
 
 use crate::{
-    Error, Result, Scaling,
+    Error, Missing, Result, Scaling,
     options::Options,
     stats::{Column, ColumnStats, Mean, Moments, Standardizer},
 };
@@ -33,7 +33,8 @@ pub(crate) fn features(stats: &ColumnStats, options: &Options) -> Result<Vec<Fea
     let weight = stats.summary.weight;
     let columns = stats.summary.columns.iter().zip(&stats.squares);
     columns
-        .map(|(column, &squares)| {
+        .enumerate()
+        .map(|(index, (column, &squares))| {
             let (mean, squares, constant) = match options.scaling {
                 Scaling::None => (
                     Mean::default(),
@@ -46,13 +47,26 @@ pub(crate) fn features(stats: &ColumnStats, options: &Options) -> Result<Vec<Fea
             {
                 return Err(Error::OutOfRange);
             }
-            let standardized = options.scaling == Scaling::Standardize && !constant;
-            let scale =
-                if standardized { (squares / (weight - f64::from(options.ddof))).sqrt() } else { 1.0 };
+            let scale = match options.scaling {
+                Scaling::Binomial => binomial_spread(index, column, options.missing)?,
+                Scaling::Standardize => (squares / (weight - f64::from(options.ddof))).sqrt(),
+                Scaling::Center | Scaling::None => 1.0,
+            };
+            let scale = if constant { 1.0 } else { scale };
             let variance = if constant { 0.0 } else { squares / (scale * scale) / (weight - 1.0) };
             Ok(Feature { mean, scale, variance })
         })
         .collect()
+}
+
+/// √(2p(1−p)), where the mean is 2p.
+fn binomial_spread(index: usize, &Column { mean, min, max }: &Column, missing: Missing) -> Result<f64> {
+    // What `em` puts in a hole may lie a little outside.
+    let extremes = if missing == Missing::Em { [mean.anchor; 2] } else { [min, max] };
+    match extremes.into_iter().find(|value| !(0.0..=2.0).contains(value)) {
+        Some(value) => Err(Error::NoDosage { column: index, value }),
+        None => Ok((mean.anchor * Mean::new(2.0, 0.0).minus(mean) / 2.0).sqrt()),
+    }
 }
 
 /// Entry (i, j), for i ≥ j, of the covariance of the scaled columns.

@@ -34,6 +34,10 @@ impl<T: Real> Terms<T> {
 impl Standardizer {
     pub const IDENTITY: Self = Self { mean: Mean { anchor: 0.0, offset: 0.0 }, gain: 1.0 };
 
+    pub fn means(standardizers: &[Self]) -> Vec<f64> {
+        standardizers.iter().map(|standardizer| standardizer.mean.anchor).collect()
+    }
+
     /// Centres each column, and scales it by a power of two into about −1 to 1.
     pub fn to_unit_range(summary: &Summary) -> Vec<Self> {
         let columns = summary.columns.iter();

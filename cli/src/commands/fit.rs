@@ -25,6 +25,8 @@ const LARGEST_CHEAP_SPECTRUM: f64 = 2_048.0;
 /// The summary shows only the first few, so a fit for that alone finds them all only up to this many.
 const LARGEST_SUMMARIZED_SPECTRUM: f64 = 100.0;
 const KEPT_OF_A_LARGE_TABLE: Keep = Keep::Count(50);
+/// As `plink2 --pca` does.
+const KEPT_OF_A_COHORT: usize = 10;
 /// Past this many columns, a table that is at hand may have a quicker route than a stream's d×d moments.
 const WIDEST_CHEAP_STREAM: usize = 1_024;
 
@@ -32,13 +34,13 @@ const WIDEST_CHEAP_STREAM: usize = 1_024;
 pub struct Arguments {
     /// The components to keep: a count, a fraction of the variance such as 0.95, all, mle, kaiser,
     /// parallel or denoise [default: all, or 50 if rows and features both number over 2048, or
-    /// over 100 when only the summary is printed]
+    /// over 100 when only the summary is printed; 10 for genotypes]
     #[arg(short, long, value_name = "K")]
     keep: Option<Keep>,
 
-    /// standardize, center or none
-    #[arg(long, value_name = "S", default_value_t)]
-    scaling: Scaling,
+    /// standardize, center, none or binomial [default: standardize, or binomial for genotypes]
+    #[arg(long, value_name = "S")]
+    scaling: Option<Scaling>,
 
     /// The scale divides by n − N: 0 as in scikit-learn, or 1 as in R
     #[arg(long, value_name = "N", default_value_t, value_parser = clap::value_parser!(u8).range(0..=1))]
@@ -133,10 +135,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 /// A tall table streams. Any other goes to the library whole, which then picks the best route.
 fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
     let (rows, columns, missing) = (table.expected_rows(), table.columns(), arguments.missing);
-    let can_stream = !table.is_sparse() && Stream::suits(rows as usize, columns, missing);
+    let has_genotypes = table.has_genotypes;
+    let can_stream = !table.is_sparse() && !has_genotypes && Stream::suits(rows as usize, columns, missing);
     let names = table.feature_names.clone();
     let fit_matrix = |features: &input::Matrix| {
-        fit_whole(arguments.pca(features.rows() as f64, columns, names.as_deref()), features)
+        fit_whole(arguments.pca(features.rows() as f64, columns, names.as_deref(), has_genotypes), features)
     };
 
     // The holes of a whole table are listed in memory, so it had better stream if they could be many.
@@ -152,7 +155,7 @@ fn fit(arguments: &Arguments, table: &mut Table) -> Result<Model> {
         let features = table.load(missing, move |rows| progress.advance(rows))?;
         return Ok(fit_matrix(&features)?);
     }
-    arguments.pca(rows, columns, names.as_deref()).fit_batches(columns, |stream| {
+    arguments.pca(rows, columns, names.as_deref(), false).fit_batches(columns, |stream| {
         let progress = Progress::new("Fitting", rows);
         if rows.is_finite() {
             stream.expect_rows(rows as u64);
@@ -196,10 +199,15 @@ impl Arguments {
         rows.min(columns as f64) <= largest
     }
 
-    fn pca(&self, rows: f64, columns: usize, names: Option<&[String]>) -> Pca {
+    fn pca(&self, rows: f64, columns: usize, names: Option<&[String]>, has_genotypes: bool) -> Pca {
         let wants_all = self.wants_all(rows, columns);
-        let pca = Pca::new(self.keep.unwrap_or(if wants_all { Keep::All } else { KEPT_OF_A_LARGE_TABLE }))
-            .scaling(self.scaling)
+        let (keep, scaling) = match (has_genotypes, wants_all) {
+            (true, _) => (Keep::Count(KEPT_OF_A_COHORT.min(rows as usize).min(columns)), Scaling::Binomial),
+            (_, true) => (Keep::All, Scaling::default()),
+            (_, false) => (KEPT_OF_A_LARGE_TABLE, Scaling::default()),
+        };
+        let pca = Pca::new(self.keep.unwrap_or(keep))
+            .scaling(self.scaling.unwrap_or(scaling))
             .ddof(self.ddof)
             .whiten(self.whiten)
             .missing(self.missing)
@@ -274,6 +282,12 @@ fn explain(error: Error, table: &Table) -> Error {
     match error.downcast_ref() {
         Some(&wgpca::Error::NothingObserved { column }) => {
             anyhow!("`{}` has no value at all; leave it out with --drop", table.feature_name(column))
+        }
+        Some(&wgpca::Error::NoDosage { column, value }) => {
+            anyhow!(
+                "--scaling binomial needs values from 0 to 2, but `{}` has {value}",
+                table.feature_name(column)
+            )
         }
         Some(wgpca::Error::TooFewRows { rows }) => {
             anyhow!("a variance needs at least 2 rows, and the table has {rows} to fit")

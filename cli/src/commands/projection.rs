@@ -38,14 +38,19 @@ impl Projection<'_, '_> {
         let with_texts =
             self.points.is_some() || self.writer.as_ref().is_some_and(|writer| writer.keeps_texts());
         let progress = Progress::new("Transforming", table.expected_rows());
-        // Wide data may be stored by columns, and each batch of its rows would then read all of it.
-        let is_wide = Pca::prefers_columns(table.expected_rows() as usize, table.columns()) && !self.rebuilds;
+        // Genotypes are stored by columns, as wide data may be, and each batch of rows would read all of them.
+        let is_wide =
+            table.has_genotypes || Pca::prefers_columns(table.expected_rows() as usize, table.columns());
+        let rebuilds = self.rebuilds;
         let mut visit = |batch: &Batch<'_>| {
             let outcome = with_view!(&batch.features, x => Ok(self.project(batch, &x, &progress)));
             progress.advance(batch.rows());
             outcome?
         };
-        if is_wide && let Some(whole) = table.in_place(Pass::Apply { with_texts })? {
+        if is_wide
+            && !rebuilds
+            && let Some(whole) = table.in_place(Pass::Apply { with_texts })?
+        {
             return visit(&whole);
         }
         table.for_each_batch(Pass::Apply { with_texts }, visit)

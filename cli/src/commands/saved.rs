@@ -7,7 +7,7 @@ use wgpca::Model;
 
 use super::{hardware::Hardware, projection::for_all_rows};
 use crate::{
-    input::{self, Note, Table, Wanted},
+    input::{self, Note, Table},
     output::{Outputs, note},
 };
 
@@ -36,8 +36,7 @@ impl Arguments {
     pub fn open(&self) -> Result<(Model, Table)> {
         let model =
             load(&self.model)?.with_backend(self.hardware.backend).with_device(self.hardware.device.name());
-        let wanted = Wanted { count: model.n_features(), names: model.feature_names() };
-        let table = Table::open(&self.input, Some(wanted), false)?;
+        let table = Table::open(&self.input, Some(&model), false)?;
         Ok((for_all_rows(model, &table), table))
     }
 }

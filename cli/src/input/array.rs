@@ -56,6 +56,7 @@ impl Array {
             _ if self.is_in_place(selection) => matrix,
             Matrix::Dense(dense) => Matrix::Dense(dense.select(&selection.features)),
             Matrix::Sparse(sparse) => Matrix::Sparse(sparse.select(&selection.features)?),
+            Matrix::Genotypes(_) => unreachable!("a cohort is a shard of its own"),
         })
     }
 
@@ -68,6 +69,7 @@ impl Array {
             Matrix::Sparse(sparse) => {
                 sparse.row(row).find(|cell| cell.0 == column).map_or(0.0, |cell| cell.1).to_string()
             }
+            Matrix::Genotypes(_) => unreachable!("a cohort is a shard of its own"),
         };
         text.into_bytes()
     }

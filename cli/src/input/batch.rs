@@ -33,7 +33,7 @@ impl Batch<'_> {
         let wgpca::Error::NotFinite { row, column, value } = error else { return error.into() };
         let cell = self.shard.locate(self.positions.get(row), self.selection.features[column]);
         let problem = match (value.is_nan(), &self.features) {
-            (true, Matrix::Dense(_)) => {
+            (true, Matrix::Dense(_) | Matrix::Genotypes(_)) => {
                 "the value is missing; to allow that, pass --missing drop, mean or em to `fit`"
             }
             (true, Matrix::Sparse(_)) => "the value is missing, which sparse data does not allow",

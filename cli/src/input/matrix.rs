@@ -1,4 +1,4 @@
-//! The features of some rows, dense or sparse, on their way to the library.
+//! The features of some rows, dense, sparse or packed, on their way to the library.
 
 use std::ops::Range;
 
@@ -13,6 +13,7 @@ use super::{
 pub enum Matrix {
     Dense(Dense),
     Sparse(Sparse),
+    Genotypes(wgpca::Genotypes<'static>),
 }
 
 /// Evaluates `$body`, a [`wgpca::Result`], with `$x` as the library's view of `$matrix`.
@@ -23,6 +24,7 @@ macro_rules! with_view {
     ($matrix:expr, $x:ident => $body:expr; $($kind:ident $type:ty),+) => {
         match $matrix {
             $crate::input::Matrix::Sparse(sparse) => sparse.view().and_then(|$x| $body),
+            $crate::input::Matrix::Genotypes(genotypes) => Ok(genotypes.clone()).and_then(|$x| $body),
             $crate::input::Matrix::Dense(dense) => match dense.kind {
                 $($crate::input::Kind::$kind => dense.view::<$type>().and_then(|$x| $body),)+
                 _ => unreachable!("a batch has other types converted"),
@@ -41,6 +43,7 @@ impl Matrix {
         match self {
             Self::Dense(dense) => dense.rows,
             Self::Sparse(sparse) => sparse.rows(),
+            Self::Genotypes(genotypes) => genotypes.n_people(),
         }
     }
 
@@ -48,6 +51,7 @@ impl Matrix {
         match self {
             Self::Dense(dense) => dense.columns,
             Self::Sparse(sparse) => sparse.columns,
+            Self::Genotypes(genotypes) => genotypes.n_variants(),
         }
     }
 
@@ -55,6 +59,7 @@ impl Matrix {
         match self {
             Self::Dense(dense) => Self::Dense(dense.part(rows)),
             Self::Sparse(sparse) => Self::Sparse(sparse.part(rows)),
+            Self::Genotypes(genotypes) => Self::Genotypes(genotypes.rows(rows)),
         }
     }
 
@@ -68,6 +73,8 @@ impl Matrix {
                 values.fill(0.0);
                 sparse.row(row).for_each(|(column, value)| values[column] = value);
             }
+            Self::Genotypes(genotypes) => (0..values.len())
+                .for_each(|at| values[at] = genotypes.get(row, at).map_or(f64::NAN, f64::from)),
         }
     }
 
@@ -91,6 +98,7 @@ impl Matrix {
                 None => (0..dense.columns).map(|at| (at, dense.get(row, at))).find(|cell| is_sought(cell.1)),
             },
             Self::Sparse(sparse) => sparse.row(row).find(|cell| is_sought(cell.1)),
+            Self::Genotypes(_) => None,
         };
         let rows = (0..self.rows()).into_par_iter();
         rows.filter_map(|row| first_in(row).map(|(column, value)| (row, column, value))).collect()

@@ -5,6 +5,7 @@
 mod array;
 mod batch;
 mod codec;
+mod cohort;
 mod dense;
 mod doubts;
 mod left_out;
@@ -35,7 +36,7 @@ use left_out::LeftOut;
 pub use left_out::Note;
 pub use matrix::Matrix;
 pub(crate) use matrix::with_view;
-pub use names::Wanted;
+use names::Wanted;
 pub use options::Options;
 use shard::Shard;
 pub use shard::numbered;
@@ -63,9 +64,9 @@ fn open_shard(
     } else if parquet::is_parquet(&start) {
         (Box::new(parquet::Parquet::open(source.map()?, &options.roles, known)?), false)
     } else if start.starts_with(b"##fileformat=VCF") || start.starts_with(b"#CHROM\tPOS\tID\t") {
-        bail!(
-            "it is a VCF file, whose genotypes are not numbers; export them as a table, as `plink2 --export A` does"
-        )
+        bail!("it is a VCF file; convert it with `plink2 --vcf FILE --max-alleles 2 --make-bed --out cohort`")
+    } else if start.starts_with(&wgpca::plink::MAGIC) {
+        bail!("it holds genotypes, which cannot be piped, compressed or joined to a table")
     } else {
         (Box::new(text::Text::open(source, options, known, is_read_again)?), false)
     })

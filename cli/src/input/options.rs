@@ -11,8 +11,8 @@ use super::roles::Roles;
 #[command(next_help_heading = "Input")]
 #[group(id = "input")]
 pub struct Options {
-    /// Delimited text, .npy, Parquet or Matrix Market. Several files are shards of one table.
-    /// `-` is standard input
+    /// Delimited text, .npy, Parquet, Matrix Market, a 10x folder or a PLINK .bed. Several files are
+    /// shards of one table, or the chromosomes of one cohort. `-` is standard input
     #[arg(value_name = "FILE", default_value = "-", help_heading = None)]
     pub files: Vec<PathBuf>,
 
@@ -47,6 +47,10 @@ pub struct Options {
     /// Quotes are characters like any other
     #[arg(long)]
     pub no_quotes: bool,
+
+    /// For a PLINK file set: how many pairs of autosomes the species has. A fit leaves out X, Y and MT
+    #[arg(long, value_name = "N", default_value_t = wgpca::plink::HUMAN_AUTOSOMES)]
+    pub autosomes: u32,
 
     #[command(flatten)]
     pub lines: Lines,

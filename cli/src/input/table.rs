@@ -3,15 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use wgpca::Missing;
+use wgpca::{Missing, Model};
 
 use super::{
-    Batch, Kind, LeftOut, Matrix, Note, Options, Wanted, doubts, file_name,
+    Batch, Kind, LeftOut, Matrix, Note, Options, Wanted, cohort, doubts, file_name,
     names::Names,
     numbered, open_shard,
     roles::{Choice, Roles},
     shard::{Column, Content, Rows, Selection, Shard, has_names},
     stack::Stack,
+    tenx,
     transposed::Transposed,
 };
 
@@ -22,6 +23,8 @@ pub struct Table {
     /// The columns that are carried along: the ids if there are any, and then the labels.
     pub text_names: Vec<String>,
     pub has_ids: bool,
+    /// Whether the features are a cohort's variants, which bring their own names.
+    pub has_genotypes: bool,
     /// What is left out whatever is read.
     notes: Vec<Note>,
     has_many_files: bool,
@@ -48,26 +51,46 @@ pub enum Pass {
 }
 
 impl Table {
-    /// Only if `is_read_again` may there be a second pass.
-    pub fn open(options: &Options, wanted: Option<Wanted<'_>>, is_read_again: bool) -> Result<Self> {
+    /// With the features of `model`, if there is one. Only if `is_read_again` may there be a second pass.
+    pub fn open(options: &Options, model: Option<&Model>, is_read_again: bool) -> Result<Self> {
         let mut table = Self {
             parts: Vec::new(),
             feature_names: None,
             text_names: Vec::new(),
             has_ids: false,
+            has_genotypes: false,
             notes: Vec::new(),
             has_many_files: options.files.len() > 1,
         };
+        if cohort::is_file_set(&options.files[0]) {
+            return table.with_cohort(options, model);
+        }
+        let wanted = model.map(|model| Wanted { count: model.n_features(), names: model.feature_names() });
         // An odd row cannot spoil a model that is already fitted, and may be what the user is looking for.
         let options = &Options { all_samples: options.all_samples || wanted.is_some(), ..options.clone() };
         for path in &options.files {
             let file = file_name(path);
-            table.add(path, options, wanted, is_read_again).context(file)?;
+            match tenx::matrix_in(path).context(file.clone())? {
+                Some(matrix) => {
+                    let options = &Options { transpose: options.transpose.or(Some(true)), ..options.clone() };
+                    table.add(&matrix, options, wanted, is_read_again).context(file_name(&matrix))?
+                }
+                None => table.add(path, options, wanted, is_read_again).context(file)?,
+            }
         }
         if table.parts.is_empty() {
             bail!("{}: it has no rows of numbers", file_name(&options.files[0]));
         }
         Ok(table)
+    }
+
+    fn with_cohort(self, options: &Options, model: Option<&Model>) -> Result<Self> {
+        let (people, selection, notes) = cohort::open(options, model)?;
+        let text_names = selection.texts.iter().map(|&at| people.columns()[at].title(at)).collect();
+        let (file, shard) = (file_name(&options.files[0]), Box::new(people));
+        let part =
+            Part { file, shard, selection, notes: Vec::new(), doubts_axis: false, doubts_leading: false };
+        Ok(Self { parts: vec![part], text_names, has_ids: true, has_genotypes: true, notes, ..self })
     }
 
     fn add(

@@ -1,12 +1,34 @@
 //! 10x Genomics names the genes and cells of a `matrix.mtx` in two files beside it.
 
-use std::{collections::HashMap, io::Read, path::Path};
+use std::{
+    collections::HashMap,
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Options, Strings, lines::decoded, source::Source};
 
 const PACKINGS: [&str; 3] = ["", ".gz", ".zst"];
+
+/// `None` unless `folder` is one, and holds a matrix with its barcodes.
+pub fn matrix_in(folder: &Path) -> Result<Option<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(None);
+    }
+    let mut matrices = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    matrices.retain(|path| file_beside(path, &["barcodes"]).is_some());
+    matrices.sort();
+    if let [first, second, ..] = &matrices[..] {
+        let (count, first, second) = (matrices.len(), first.display(), second.display());
+        bail!(
+            "it holds {count} matrices, such as {first} and {second}; name those to read, and pass --transpose"
+        );
+    }
+    Ok(matrices.pop())
+}
 
 /// The names of the file's rows and of its columns, which number as in `shape`. Either may be empty.
 pub fn names_beside(path: &Path, shape: [usize; 2], options: &Options) -> Result<(Strings, Strings)> {
@@ -35,14 +57,17 @@ pub fn names_beside(path: &Path, shape: [usize; 2], options: &Options) -> Result
 }
 
 /// `GSM1_matrix.mtx.gz` goes with `GSM1_barcodes.tsv`, packed or not.
-fn lines_beside(path: &Path, stems: &[&str], options: &Options) -> Result<Strings> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let prefix = PACKINGS.iter().find_map(|packing| name.strip_suffix(&format!("matrix.mtx{packing}")));
-    let Some(prefix) = prefix else { return Ok(Strings::default()) };
+fn file_beside(path: &Path, stems: &[&str]) -> Option<PathBuf> {
+    let name = path.file_name()?.to_string_lossy();
+    let prefix = PACKINGS.iter().find_map(|packing| name.strip_suffix(&format!("matrix.mtx{packing}")))?;
     let mut files = stems
         .iter()
         .flat_map(|stem| PACKINGS.map(|packing| path.with_file_name(format!("{prefix}{stem}.tsv{packing}"))));
-    let Some(file) = files.find(|file| file.is_file()) else { return Ok(Strings::default()) };
+    files.find(|file| file.is_file())
+}
+
+fn lines_beside(path: &Path, stems: &[&str], options: &Options) -> Result<Strings> {
+    let Some(file) = file_beside(path, stems) else { return Ok(Strings::default()) };
     let mut text = Vec::new();
     let mut read =
         || anyhow::Ok(decoded(Source::open(&file)?.reader()?, &options.lines).read_to_end(&mut text)?);

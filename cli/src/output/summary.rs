@@ -34,6 +34,7 @@ impl Summary<'_> {
             Scaling::Standardize if model.ddof() == 1 => "standardized with ddof 1",
             Scaling::Standardize => "standardized",
             Scaling::Center => "centred",
+            Scaling::Binomial => "with binomial scaling",
             _ => "not centred",
         };
         let (rows, features) =

@@ -4,6 +4,7 @@ mod bytes;
 mod column_stats;
 mod covariance;
 mod find_holes;
+mod genotypes;
 mod holes;
 mod incomplete;
 mod multiply;
@@ -22,17 +23,18 @@ mod standardize;
 use std::{any::Any, ops::Range};
 
 use faer::{Mat, MatRef};
+use genotypes::GenotypeCpu;
 pub(crate) use incomplete::IncompleteRows;
 use once_cell::race::OnceBox;
 use project::PackedMap;
 pub(crate) use residuals::{Residuals, Statistic};
-pub(crate) use sparse::SparseCpu;
+use sparse::SparseCpu;
 pub(crate) use square_matrix::SquareMatrix;
 
 use super::{AffineMap, FeatureAxis, Passes};
 use crate::{
     Result,
-    data::{Arithmetic, Block, Cells, CellsMut, Destination, Real, Table, with_float},
+    data::{Arithmetic, Block, Cells, CellsMut, Destination, Real, Storage, Table, with_float},
     runtime::{Reporter, zero_mat},
     stats::{ColumnStats, Moments, Standardizer},
 };
@@ -104,6 +106,20 @@ impl<'a> Cpu<'a> {
             )?;
         }
         self.reporter.advance(shape.rows * shape.columns)
+    }
+}
+
+/// Runs `task` on data that is on the host, with the passes that suit its encoding.
+pub(crate) fn run<R>(data: &Block<'_>, arithmetic: Arithmetic, task: impl FnOnce(&dyn Passes) -> R) -> R {
+    match data.storage() {
+        Storage::Genotypes(calls) => task(&GenotypeCpu {
+            calls,
+            weights: data.weights.as_deref(),
+            arithmetic,
+            reporter: &data.reporter,
+        }),
+        Storage::Sparse(stored) => task(&SparseCpu::new(stored, Cpu::of(data, arithmetic))),
+        _ => task(&Cpu::of(data, arithmetic)),
     }
 }
 

@@ -245,7 +245,7 @@ fn apply<S: Simd, T: Real>(simd: S, [a, b, c, d]: [Vector<S, T>; 4], values: &mu
 
 /// Transposes squares of one vector's width, each by log₂(width) perfect shuffles.
 #[inline(always)]
-fn transpose<S: Simd, T: Real>(simd: S, to: &mut [Line<T>; STRIP]) {
+pub fn transpose<S: Simd, T: Real>(simd: S, to: &mut [Line<T>; STRIP]) {
     let from = *to;
     let width = Vector::<S, T>::LEN;
     for row in (0..STRIP).step_by(width) {

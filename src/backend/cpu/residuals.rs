@@ -13,8 +13,9 @@ use super::{packer::Prepared, simd::vectorized, standardize::write_standardized}
 use crate::{
     Missing, Result,
     backend::{AffineMap, Basis},
-    data::{Block, Real, row_slice, steps},
+    data::{Block, Real, Storage, Table, row_slice, steps},
     runtime::{check_room, faer_scratch, try_for_each, zeroed},
+    stats::Standardizer,
 };
 
 const VALUES_A_BLOCK: usize = 1 << 15;
@@ -53,6 +54,7 @@ pub(crate) struct Residuals<'a, T> {
     /// Takes scores to what they explain of the standardized row, negated: rank×d.
     unexplain: Mat<T>,
     prepared: &'a Prepared<T>,
+    means: Vec<f64>,
     score_units: &'a [f64],
     whitening: Vec<f64>,
     residual_units: Vec<f64>,
@@ -74,6 +76,7 @@ impl<'a, T: Real + ComplexField> Residuals<'a, T> {
             missing,
             unexplain: Mat::from_fn(rank, d, unexplain),
             prepared: &forward.packed()?.prepared,
+            means: Standardizer::means(&forward.standardizers),
             score_units: &model.score_units,
             whitening: model.whitening().take(rank).collect(),
             residual_units: (0..d).map(|column| model.residual_unit(column)).collect(),
@@ -114,7 +117,11 @@ impl<'a, T: Real + ComplexField> Residuals<'a, T> {
         mut residuals: MatMut<'_, T>,
     ) -> Result<()> {
         data.reporter.advance(rows.len() * residuals.ncols())?;
-        let table = data.host_table().part(rows.clone(), 0..residuals.ncols());
+        let table = match data.storage() {
+            Storage::Genotypes(calls) => Table::of_calls(calls, &self.means),
+            _ => data.host_table(),
+        };
+        let table = table.part(rows.clone(), 0..residuals.ncols());
         write_standardized(table, self.prepared, T::erase_mut(residuals.rb_mut()))?;
         matmul(residuals.rb_mut(), Accum::Add, scores, &self.unexplain, T::from_f32(1.0), Par::Seq);
         if let Some(holes) = &data.holes {

@@ -6,6 +6,7 @@ use super::{
     Gpu,
     commands::Commands,
     kept::Kept,
+    kernels::expand::expand,
     rect::{Axis, Rect},
     region::Region,
     resident::Resident,
@@ -14,7 +15,7 @@ use super::{
 use crate::{
     Result,
     backend::cpu::Cpu,
-    data::{Arithmetic, Block, Kind, OnDevice, Owned, Shape},
+    data::{Arithmetic, Block, CALLS_A_WORD, Kind, OnDevice, Owned, Shape, Storage},
     plan,
     stats::Standardizer,
 };
@@ -30,7 +31,7 @@ pub(super) fn cut(gpu: &Gpu, shape: Shape, axis: Axis, kind: Kind, stride: usize
     if shape.rows == 0 || shape.columns == 0 {
         return Vec::new();
     }
-    let line_bytes = stride_for(shape.along(axis.other())).max(stride) * kind.bytes();
+    let line_bytes = (stride_for(shape.along(axis.other())).max(stride) * kind.bits()).div_ceil(8);
     let line_bytes = if axis == Axis::Columns { line_bytes.max(LEAST_BYTES_A_COLUMN) } else { line_bytes };
     // A binding starts at an alignment of up to 256 bytes.
     Rect::whole(shape)
@@ -73,12 +74,18 @@ impl<'a> Chunks<'a> {
         let (kind, shape) = (self.data.storage().kind(), self.shape());
         let widened = Arithmetic::of(kind).kind();
         // A row's weight must fit a binding too, however short the row is.
-        let least_stride = if self.data.weights.is_some() { 16 / kind.bytes() } else { 0 };
+        let least_stride = if self.data.weights.is_some() { 128 / kind.bits() } else { 0 };
         let cut = |kind, stride: usize, chunks: usize| {
             cut(&self.gpu, shape, axis, kind, stride.max(least_stride), chunks * self.gpu.chunk_bytes())
         };
         let Some(resident) = self.resident() else {
-            return cut(if self.data.holes.is_some() { Kind::F64 } else { kind }, 0, 1);
+            return match self.data.storage() {
+                Storage::Genotypes(_) => {
+                    cut(kind, shape.along(axis.other()).next_multiple_of(CALLS_A_WORD), 1)
+                }
+                Storage::Sparse(_) => cut(widened, 0, 1),
+                _ => cut(if self.data.holes.is_some() { Kind::F64 } else { kind }, 0, 1),
+            };
         };
         let own = cut(kind, resident.stride_along(axis), RESIDENT_CHUNK_FACTOR);
         if own.iter().all(|rect| self.in_place(rect).is_some()) { own } else { cut(widened, 0, 1) }
@@ -115,11 +122,22 @@ impl<'a> Chunks<'a> {
     }
 
     fn upload(&self, commands: &Commands<'_>, rect: &Rect) -> Result<Region> {
-        let table = self.data.host_table().part(rect.rows.clone(), rect.columns.clone());
         let narrowing = self.narrowing.borrow();
-        let (kind, standardizers) = match &*narrowing {
-            Some(narrowing) => (Kind::F32, Some(&narrowing[rect.columns.clone()])),
-            None if table.has_overlay() => (Kind::F64, None),
+        let standardizers = narrowing.as_ref().map(|narrowing| &narrowing[rect.columns.clone()]);
+        let table = match self.data.storage() {
+            Storage::Genotypes(calls) => {
+                return commands.upload_calls(calls.part(rect.rows.clone(), rect.columns.clone()));
+            }
+            Storage::Sparse(stored) => {
+                let precision =
+                    if narrowing.is_some() { Arithmetic::F32 } else { Arithmetic::of(stored.values.kind()) };
+                return expand(commands, stored, rect, precision, standardizers);
+            }
+            _ => self.data.host_table().part(rect.rows.clone(), rect.columns.clone()),
+        };
+        let kind = match standardizers {
+            Some(_) => Kind::F32,
+            None if table.has_overlay() => Kind::F64,
             None => return commands.upload(table.cells),
         };
         let mut values = Owned::zeros(kind, rect.shape(), table.cells.is_column_major())?;

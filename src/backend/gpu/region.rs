@@ -107,8 +107,8 @@ impl Region {
         let last = self.offset
             + (self.shape.rows - 1) * self.row_stride
             + (self.shape.columns - 1) * self.column_stride;
-        self.offset * self.kind.bytes() / alignment * alignment
-            ..((last + 1) * self.kind.bytes()).next_multiple_of(4)
+        self.offset * self.kind.bits() / 8 / alignment * alignment
+            ..((last + 1) * self.kind.bits()).div_ceil(32) * 4
     }
 
     pub fn is_bindable(&self, gpu: &Gpu) -> bool {
@@ -118,7 +118,7 @@ impl Region {
     /// The binding, and the region within it, with the rows as the depth.
     pub fn bind(&self, gpu: &Gpu) -> (Span, Operand) {
         let (span, Shape { rows, columns }) = (self.bytes(gpu), self.shape);
-        let offset = self.offset - span.start / self.kind.bytes();
+        let offset = self.offset - span.start * 8 / self.kind.bits();
         let are_quads = |counts: [usize; 3]| counts.iter().all(|count| count % 4 == 0);
         let vectors = match (self.row_stride, self.column_stride) {
             (stride, 1) if are_quads([offset, stride, columns]) => ALONG_LANES,

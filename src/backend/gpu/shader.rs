@@ -22,6 +22,7 @@ pub(super) enum Operation {
     Project { tile: Tile, features: FeatureAxis },
     Squares,
     Reduce,
+    Expand,
 }
 
 /// One shader variant.
@@ -47,7 +48,15 @@ impl Kernel {
         }
         let mut kernels = Vec::new();
         for arithmetic in [Arithmetic::F32, Arithmetic::F64] {
-            kernels.push(Self { operation: Operation::Reduce, element: arithmetic.kind(), arithmetic });
+            kernels.extend([Operation::Reduce, Operation::Expand].map(|operation| Self {
+                operation,
+                element: arithmetic.kind(),
+                arithmetic,
+            }));
+            let of_calls = operations
+                .iter()
+                .filter(|operation| !matches!(operation, Operation::ColumnStats | Operation::Squares));
+            kernels.extend(of_calls.map(|&operation| Self { operation, element: Kind::Calls, arithmetic }));
             for element in [Kind::F32, Kind::F64, Kind::F16, Kind::U8, Kind::I8, Kind::U16, Kind::I16] {
                 kernels.extend(operations.iter().map(|&operation| Self { operation, element, arithmetic }));
             }
@@ -67,7 +76,7 @@ impl Kernel {
         else {
             return None;
         };
-        let has_twin = self.element.bytes() == 1 && self.arithmetic == Arithmetic::F64 && tile.layers() == 1;
+        let has_twin = self.element.bits() == 8 && self.arithmetic == Arithmetic::F64 && tile.layers() == 1;
         has_twin
             .then_some(Self { operation: Operation::Covariance { tile, features, as_bytes: true }, ..self })
     }
@@ -85,6 +94,11 @@ impl Kernel {
 
     pub(super) fn is_affordable(self, is_discrete: bool) -> bool {
         self.tile().is_none_or(|tile| tile.is_affordable(self.arithmetic, is_discrete))
+    }
+
+    /// Whether it reads the data through `operand.wgsl`.
+    pub(super) fn has_operand(self) -> bool {
+        !matches!(self.operation, Operation::Reduce | Operation::Expand)
     }
 
     /// Whether it needs no optional feature.
@@ -105,6 +119,7 @@ impl Kernel {
             Operation::Project { .. } => ("project", wgsl!("project")),
             Operation::Squares => ("squares", wgsl!("squares")),
             Operation::Reduce => ("reduce", wgsl!("reduce")),
+            Operation::Expand => ("expand", wgsl!("expand")),
         }
     }
 
@@ -115,7 +130,7 @@ impl Kernel {
             Arithmetic::F64 => vec!["enable wgpu_f64;".into(), wgsl!("real_f64").into()],
         };
         parts.extend([wgsl!("grid"), self.main_file().1].map(String::from));
-        if self.operation != Operation::Reduce {
+        if self.has_operand() {
             parts.extend([element_source(self.element), wgsl!("operand").into()]);
         }
         match self.operation {
@@ -128,6 +143,10 @@ impl Kernel {
             }
             Operation::Project { tile, features } => {
                 parts.push(tile_source(tile, features, Tiled::Projection))
+            }
+            // An f32 is copied as bits, so that a NaN stays one.
+            Operation::Expand => {
+                parts.push(format!("alias Raw = {};", if self.is_portable() { "u32" } else { "f64" }))
             }
             Operation::ColumnStats | Operation::Squares | Operation::Reduce => {}
         }
@@ -164,8 +183,12 @@ fn element_source(kind: Kind) -> String {
         Kind::F32 => [wgsl!("element_float"), wgsl!("raw_bits")],
         _ => [wgsl!("element_packed"), wgsl!("raw_bits")],
     };
-    let flags = [("IS_FLOAT", kind.is_float()), ("IS_SIGNED", matches!(kind, Kind::I8 | Kind::I16))];
-    with_constants(&files.join("\n"), &[("BITS", 8 * kind.bytes())], &flags)
+    let flags = [
+        ("IS_FLOAT", kind.is_float()),
+        ("IS_SIGNED", matches!(kind, Kind::I8 | Kind::I16)),
+        ("IS_CALLS", kind == Kind::Calls),
+    ];
+    with_constants(&files.join("\n"), &[("BITS", kind.bits())], &flags)
 }
 
 fn tile_source(tile: Tile, features: FeatureAxis, kernel: Tiled) -> String {

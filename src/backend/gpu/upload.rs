@@ -7,7 +7,10 @@ use wgpu::WriteOnly;
 use super::{buffers::Purpose, commands::Commands, rect::Rect, region::Region, submission::Span};
 use crate::{
     Result,
-    data::{Cells, Kind, Real, Shape, Stored, packed_rows, row_slice, steps, with_float, with_matrix},
+    data::{
+        CALLS_A_WORD, Calls, Cells, Kind, Real, Shape, Stored, packed_rows, row_slice, steps, with_float,
+        with_matrix,
+    },
     runtime::for_each,
     stats::Standardizer,
 };
@@ -39,6 +42,34 @@ impl Commands<'_> {
         }
         self.gpu.counts().uploaded_bytes += bytes;
         Ok(Region::new(target, cells.kind(), cells.shape(), is_column_major, packing.stride))
+    }
+
+    /// Copies `calls` into a new region, as codes. Each variant starts at a word.
+    pub fn upload_calls(&self, calls: Calls<'_>) -> Result<Region> {
+        let shape = calls.shape();
+        let words = shape.rows.div_ceil(CALLS_A_WORD);
+        let (line_bytes, bytes) = (4 * words, 4 * words * shape.columns);
+        let target = self.lease(Purpose::Input, bytes)?;
+        self.start_upload()?;
+        self.write(&target, 0..bytes, |mut rest| {
+            let mut tasks = Vec::new();
+            for variants in steps(0..shape.columns, BYTES_A_TASK.div_ceil(line_bytes)) {
+                let own;
+                (own, rest) = rest.split_at(variants.len() * line_bytes);
+                tasks.push((variants, own));
+            }
+            for_each(&mut tasks, true, |(variants, bytes)| {
+                let mut line = vec![0; words];
+                for (index, variant) in variants.enumerate() {
+                    calls.read(variant, false, &mut line);
+                    bytes
+                        .slice(index * line_bytes..(index + 1) * line_bytes)
+                        .copy_from_slice(bytemuck::cast_slice(&line));
+                }
+            });
+        })?;
+        self.gpu.counts().uploaded_bytes += bytes;
+        Ok(Region::new(target, Kind::Calls, shape, true, words * CALLS_A_WORD))
     }
 
     pub fn upload_reals(&self, values: impl Iterator<Item = f64>) -> Result<Span> {

@@ -129,6 +129,9 @@ impl Stream {
     fn push_block(&mut self, batch: Block<'_>) -> Result<()> {
         let (Shape { rows, columns }, missing) = (batch.shape(), self.pca.options.missing);
         check_width(self.columns, columns)?;
+        if let Storage::Genotypes(_) = batch.storage() {
+            return Err(Error::Unsupported("genotypes in batches of people; fit them all at once"));
+        }
         if rows == 0 {
             return Ok(());
         }

@@ -106,6 +106,7 @@ impl Model {
                     downloaded = resident.download(rows.clone())?;
                     Storage::Host(downloaded.cells())
                 }
+                Storage::Genotypes(calls) => Storage::Genotypes(calls.part(rows.clone(), 0..shape.columns)),
                 Storage::Sparse(_) => x,
             };
             let mut chunk = Block::new(chunk, None);

@@ -2,6 +2,7 @@
 
 pub mod column_stats;
 pub mod covariance;
+pub mod expand;
 pub mod project;
 pub mod reduce;
 pub mod squares;

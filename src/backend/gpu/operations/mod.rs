@@ -21,9 +21,9 @@ use super::{
 };
 use crate::{
     Error, Result,
-    backend::{AffineMap, FeatureAxis, Operator, Passes, Side, cpu::Cpu},
-    data::{Arithmetic, Block, CellsMut, Destination, Kind, Storage, Table},
-    runtime::zero_mat,
+    backend::{AffineMap, FeatureAxis, Operator, Passes, Side, cpu},
+    data::{Arithmetic, Block, CellsMut, Destination, Kind, Storage},
+    runtime::{Reporter, zero_mat},
     stats::{ColumnStats, Mean, Moments, Standardizer},
 };
 
@@ -51,7 +51,7 @@ impl<'a> OnGpu<'a> {
             Storage::Device(resident) if resident.kind() == Kind::F64 => Arithmetic::F64,
             _ => arithmetic,
         };
-        if self.narrowed().is_none() && self.chunks.narrowing.take().is_some() {
+        if !self.is_narrowed() && self.chunks.narrowing.take().is_some() {
             self.chunks.kept.give_up_all();
         }
         Ok(self)
@@ -61,20 +61,26 @@ impl<'a> OnGpu<'a> {
         Commands::new(self.device(), self.arithmetic, Some(&self.chunks.kept))
     }
 
-    /// The CPU's view of f64 values, or fills of holes, that reach the GPU as f32.
-    fn narrowed(&self) -> Option<Cpu<'_>> {
+    /// Whether the host has f64 values, or fills of holes, that reach the GPU as f32.
+    fn is_narrowed(&self) -> bool {
         let data = &self.chunks.data;
-        let narrows = |x: &Table<'_>| {
-            (x.cells.kind() == Kind::F64 || x.has_overlay()) && self.arithmetic == Arithmetic::F32
-        };
-        data.table()
-            .filter(narrows)
-            .map(|x| Cpu { weights: data.weights.as_deref(), ..Cpu::plain(x, Arithmetic::F64) })
+        self.arithmetic == Arithmetic::F32 && (data.storage().kind() == Kind::F64 || data.holes.is_some())
+    }
+
+    /// The host finds them if it needs them to narrow the values, or can from the packed ones.
+    fn stats_from_host(&self) -> Option<Result<ColumnStats>> {
+        let mut data = self.chunks.data.clone();
+        match data.storage() {
+            Storage::Sparse(_) | Storage::Genotypes(_) => {}
+            _ if self.is_narrowed() => data.reporter = Reporter::SILENT,
+            _ => return None,
+        }
+        Some(cpu::run(&data, Arithmetic::F64, |passes| passes.column_stats()))
     }
 
     /// What is left for the kernels to do of `wanted`. The first call settles how data is narrowed.
     fn remaining<'s>(&self, wanted: &'s [Standardizer]) -> Cow<'s, [Standardizer]> {
-        if self.narrowed().is_none() {
+        if !self.is_narrowed() {
             return wanted.into();
         }
         let mut narrowing = self.chunks.narrowing.borrow_mut();
@@ -115,12 +121,12 @@ impl Passes for OnGpu<'_> {
     }
 
     fn column_stats(&self) -> Result<ColumnStats> {
-        self.narrowed().map_or_else(|| self.stats_on_device(), |cpu| cpu.column_stats())
+        self.stats_from_host().unwrap_or_else(|| self.stats_on_device())
     }
 
     fn moments(&self) -> Result<Moments> {
-        if let Some(cpu) = self.narrowed() {
-            return self.moments_about(cpu.column_stats()?.summary);
+        if let Some(stats) = self.stats_from_host() {
+            return self.moments_about(stats?.summary);
         }
         match self.moments_by_batches(Anchor::Sampled) {
             Err(Error::OutOfRange) => self.moments_by_batches(Anchor::Exact),
@@ -184,9 +190,13 @@ impl Passes for OnGpu<'_> {
     fn operator<'s>(
         &'s self,
         standardizers: Vec<Standardizer>,
-        _: Option<&'s [f64]>,
-        _: usize,
+        weights: Option<&'s [f64]>,
+        rows: usize,
     ) -> Result<Operator<'s>> {
+        // Vectors with an entry for each variant would take the solver longer than the products, and more memory than the calls.
+        if self.chunks.data.storage().kind() == Kind::Calls && rows < standardizers.len() {
+            return Ok(Operator::of_projections(self, standardizers, weights, rows));
+        }
         let standardizers = self.remaining(&standardizers).into_owned();
         let multiply = move |vectors: MatRef<'_, f64>| self.times_square(&standardizers, vectors);
         Ok(Operator { multiply: Box::new(multiply), side: Side::Features })

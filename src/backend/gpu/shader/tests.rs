@@ -9,7 +9,7 @@ use naga::{
 use super::{Kernel, Operation};
 use crate::{
     backend::gpu::{
-        kernels::{column_stats, covariance, project, reduce, squares, standardize},
+        kernels::{column_stats, covariance, expand, project, reduce, squares, standardize},
         region::Operand,
         submission::{Grid, Status},
     },
@@ -107,11 +107,12 @@ fn the_parameters_lie_alike_in_rust_and_wgsl() {
             }
             Operation::Squares => layout!(squares::Params: x slab_depth subtracts),
             Operation::Reduce => layout!(reduce::Params: len partials accumulates unused),
+            Operation::Expand => layout!(expand::Params: cells feature_stride features unused),
         };
         assert_eq!(layout_of(&module, "Params"), expected, "{kernel:?}");
         assert_eq!(layout_of(&module, "Grid"), layout!(Grid: width groups ticket unused));
         assert_eq!(layout_of(&module, "Status"), layout!(Status: receipt saw_non_finite));
-        if kernel.operation != Operation::Reduce {
+        if kernel.has_operand() {
             assert_eq!(
                 layout_of(&module, "Operand"),
                 layout!(Operand: offset depth_stride lane_stride depth lanes vectors first_feature first_row_factor)

@@ -1,94 +1,49 @@
-//! Before its first use on a device, a kernel runs on small, hard inputs, and must agree with the CPU.
-//!
-//! The inputs lie far from zero, come in both layouts, and have edges that are ragged or that allow
-//! vector loads. Every dispatch is folded, and a kernel that reports NaN must find one.
+//! One kernel on one small input, beside what the CPU makes of that.
 
 use faer::{Mat, MatRef};
 use fastrand::Rng;
 
-use super::{
-    Gpu,
-    commands::Commands,
-    kernels::{
-        column_stats::{Anchor, PendingStats},
-        covariance::Triangle,
-        project::{Product, Weights},
-        reduce::{Slabs, Sum},
-        squares::{self, squares},
-        standardize::standardize,
-    },
-    rect::Rect,
-    region::Region,
-    shader::{Kernel, Operation},
-    sink::Sink,
-    submission::Span,
-    tuning::Tuning,
-};
 use crate::{
-    Error, GpuError, Result,
-    backend::{FeatureAxis, Passes, RUN, cpu::Cpu},
-    data::{Arithmetic, CellsMut, Destination, Kind, Owned, Real, Shape, Table, with_float},
-    runtime::{product, try_for_each},
+    Error, Genotypes, Result,
+    backend::{
+        FeatureAxis, Passes, RUN,
+        cpu::Cpu,
+        gpu::{
+            Gpu,
+            commands::Commands,
+            kernels::{
+                column_stats::{Anchor, PendingStats},
+                covariance::Triangle,
+                expand::expand,
+                project::{Product, Weights},
+                reduce::{Slabs, Sum},
+                squares::{self, squares},
+                standardize::standardize,
+            },
+            rect::Rect,
+            region::Region,
+            shader::{Kernel, Operation},
+            sink::Sink,
+            submission::Span,
+        },
+    },
+    data::{
+        Arithmetic, Cells, CellsMut, Compressed, Destination, Kind, MISSING_CALL, Owned, Real, Shape, Table,
+        with_float,
+    },
+    runtime::product,
     stats::{ColumnStats, Mean, Standardizer},
 };
 
-impl Gpu {
-    /// Runs the check that each kernel passes before its first use, for every kernel that this device
-    /// could be given. Returns how many there are, or [`GpuError::FailedCheck`] for one that fails.
-    pub fn check_kernels(&self) -> Result<usize> {
-        let mut kernels = Kernel::all_for(self);
-        try_for_each(&mut kernels, true, |kernel| self.pipeline(*kernel).map(drop))?;
-        Ok(kernels.len())
-    }
-}
-
-pub(super) fn run(gpu: &Gpu, kernel: Kernel) -> Result<()> {
-    let tuning = Tuning {
-        device_type: gpu.tuning.device_type,
-        checked_shaders: gpu.tuning.checked_shaders,
-        miscompile: gpu.tuning.miscompile.clone(),
-        covariance_tile: kernel.tile(),
-        projection_tile: kernel.tile(),
-        grid_width: Some(2),
-        ..Tuning::default()
-    };
-    let gpu = &Gpu { on_trial: Some(kernel), ..gpu.tuned(tuning) };
-    let fail = |fault: String| Err(GpuError::FailedCheck { kernel: kernel.to_string(), fault }.into());
-    let is_single = kernel.arithmetic == Arithmetic::F32
-        || kernel.operation == Operation::Standardize { output: Kind::F32 };
-    let tolerance = if is_single { 1e-5 } else { 1e-12 };
-    let reports_nan = kernel.element.is_float()
-        && !matches!(kernel.operation, Operation::Covariance { .. } | Operation::Reduce);
-
-    let layouts = [(false, false), (false, true), (true, false), (true, true)];
-    let cases =
-        layouts.map(|(is_ragged, is_column_major)| Case { is_ragged, is_column_major, has_nan: false });
-    let with_nan = reports_nan.then_some(Case { has_nan: true, ..cases[2] });
-    for case in cases.into_iter().chain(with_nan) {
-        match Trial::new(&Commands::new(gpu, kernel.arithmetic, None)?, kernel, case)?.error() {
-            Err(Error::OutOfRange) if case.has_nan => {}
-            Ok(_) if case.has_nan => return fail("it missed a NaN".into()),
-            Ok(error) if error <= tolerance => {}
-            Ok(error) => return fail(format!("its result was off by a share of {error:.0e}")),
-            Err(Error::OutOfRange) => return fail("its result was not finite".into()),
-            Err(Error::Gpu(GpuError::Unfinished)) => {
-                return fail("some of its workgroups did not run".into());
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
-}
-
 #[derive(Clone, Copy)]
-struct Case {
-    is_ragged: bool,
-    is_column_major: bool,
-    has_nan: bool,
+pub struct Case {
+    pub is_ragged: bool,
+    pub is_column_major: bool,
+    pub has_nan: bool,
 }
 
 /// One case on the device. Its matrices have the kernel's depth as their rows.
-struct Trial<'a> {
+pub struct Trial<'a> {
     commands: &'a Commands<'a>,
     kernel: Kernel,
     case: Case,
@@ -125,6 +80,7 @@ fn offset_and_spread(kind: Kind) -> (f64, f64) {
         Kind::I8 => (-70.0, 50.0),
         Kind::U16 => (65e3, 50.0),
         Kind::I16 => (-32e3, 50.0),
+        Kind::Calls => (2.0, 2.0),
     }
 }
 
@@ -133,14 +89,34 @@ fn noise(rows: usize, columns: usize) -> Mat<f64> {
     Mat::from_fn(rows, columns, |_, _| 2.0 * rng.f64() - 1.0)
 }
 
+/// Packs `codes` in their own orientation.
+fn upload_codes(commands: &Commands<'_>, codes: Cells<'_>) -> Result<Region> {
+    if !codes.is_column_major() {
+        return upload_codes(commands, codes.transposed()).map(Region::transposed);
+    }
+    let Shape { rows, columns } = codes.shape();
+    let mut packed = vec![0_u8; rows.div_ceil(4) * columns];
+    for (i, j) in (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))) {
+        packed[j * rows.div_ceil(4) + i / 4] |=
+            [0b11, 0b10, 0b00, 0b01][codes.get(i, j) as usize] << (2 * (i % 4));
+    }
+    commands.upload_calls(Genotypes::new(packed, rows, columns)?.calls())
+}
+
 impl<'a> Trial<'a> {
-    fn new(commands: &'a Commands<'a>, kernel: Kernel, case: Case) -> Result<Self> {
+    pub fn new(commands: &'a Commands<'a>, kernel: Kernel, case: Case) -> Result<Self> {
         let (shape, (offset, spread)) =
             (shape_for(commands.gpu, kernel, case), offset_and_spread(kernel.element));
         let noise = noise(shape.rows, shape.columns);
         let is_nan = |i, j| case.has_nan && (i + 1, j + 1) == (shape.rows, shape.columns);
         let value = |i, j| if is_nan(i, j) { f64::NAN } else { offset + spread * noise[(i, j)] };
-        let values = Owned::from_fn(kernel.element, shape, case.is_column_major, value)?;
+        let is_calls = kernel.element == Kind::Calls;
+        let values = Owned::from_fn(
+            if is_calls { Kind::U8 } else { kernel.element },
+            shape,
+            case.is_column_major,
+            value,
+        )?;
 
         let features = match kernel.operation {
             Operation::Covariance { features, .. } | Operation::Project { features, .. } => features,
@@ -154,18 +130,21 @@ impl<'a> Trial<'a> {
             gain: (2 + feature % 3) as f64 / (3.0 * spread),
         };
         let standardizers: Vec<_> = (0..feature(shape.rows, shape.columns)).map(standardizer).collect();
-        let z = Mat::from_fn(shape.rows, shape.columns, |i, j| {
-            standardizers[feature(i, j)].terms::<f64>().apply(values.cells().get(i, j))
+        let z = Mat::from_fn(shape.rows, shape.columns, |i, j| match values.cells().get(i, j) {
+            code if is_calls && code == f64::from(MISSING_CALL) => 0.0,
+            value => standardizers[feature(i, j)].terms::<f64>().apply(value),
         });
         let is_weighted = case.is_ragged && features == FeatureAxis::Lanes && !kernel.multiplies_bytes();
         let row_factors = is_weighted
             .then(|| (0..shape.rows).map(|i| (shape.rows - i) % 4).map(|share| share as f64 / 3.0).collect());
-        let (x, terms) = (commands.upload(values.cells())?, commands.upload_terms(&standardizers)?);
+        let x =
+            if is_calls { upload_codes(commands, values.cells()) } else { commands.upload(values.cells()) }?;
+        let terms = commands.upload_terms(&standardizers)?;
         Ok(Self { commands, kernel, case, values, x, terms, z, row_factors })
     }
 
     /// The largest difference from the CPU's result, as a share of the largest value in that.
-    fn error(&self) -> Result<f64> {
+    pub fn error(&self) -> Result<f64> {
         let (found, expected) = match self.kernel.operation {
             Operation::ColumnStats => self.column_stats()?,
             Operation::Standardize { output } => self.standardize(output)?,
@@ -173,6 +152,7 @@ impl<'a> Trial<'a> {
             Operation::Project { tile, features } => self.project(features, tile.size().1)?,
             Operation::Squares => self.squares()?,
             Operation::Reduce => self.reduce()?,
+            Operation::Expand => self.expand()?,
         };
         match found.is_all_finite() {
             true => Ok((&found - &expected).norm_max() / expected.norm_max()),
@@ -263,6 +243,35 @@ impl<'a> Trial<'a> {
         let found =
             Region::padded(sum.finish()?, commands.arithmetic.kind(), Shape { rows: 1, columns }, false);
         Ok((self.download(found)?, Mat::from_fn(1, columns, |_, j| 2.0 * self.z.col(j).sum())))
+    }
+
+    /// With two cells in three stored, and each column less its own number.
+    fn expand(&self) -> Result<(Mat<f64>, Mat<f64>)> {
+        let is_stored = |i: usize, j: usize| !(i + j).is_multiple_of(3);
+        let (z, lines) = (self.z.as_ref(), self.x.shape.in_lines(self.case.is_column_major));
+        let by_lines = if self.case.is_column_major { z.transpose() } else { z };
+        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        for line in 0..lines.rows {
+            for index in (0..lines.columns).filter(|&index| is_stored(line, index)) {
+                indices.push(index);
+                values.push(by_lines[(line, index)]);
+            }
+            starts.push(values.len());
+        }
+        let stored = Compressed::new(lines, &starts, &indices, &values);
+        let stored = if self.case.is_column_major { stored.transposed() } else { stored };
+        let standardizers = Vec::from_iter(
+            (0..z.ncols()).map(|j| Standardizer { mean: Mean::new(j as f64, 0.0), gain: 1.0 }),
+        );
+        let found = expand(
+            self.commands,
+            &stored,
+            &Rect::whole(self.x.shape),
+            self.kernel.arithmetic,
+            Some(&standardizers),
+        )?;
+        let expected = |i, j| if is_stored(i, j) { z[(i, j)] } else { 0.0 } - j as f64;
+        Ok((self.download(found)?, Mat::from_fn(z.nrows(), z.ncols(), expected)))
     }
 
     fn weighted_z(&self) -> Mat<f64> {
