@@ -146,6 +146,7 @@ impl Model {
             }
             "singular_values" => model.singular_values().into_pyarray(py).into_bound_py_any(py),
             "spectrum" => model.spectrum().map(|spectrum| spectrum.to_pyarray(py)).into_bound_py_any(py),
+            "total_variance" => model.total_variance().into_bound_py_any(py),
             "noise_variance" => model.noise_variance().into_bound_py_any(py),
             "n_components" => model.n_components().into_bound_py_any(py),
             "n_features" => model.n_features().into_bound_py_any(py),

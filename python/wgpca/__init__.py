@@ -1,6 +1,6 @@
 """Principal component analysis on any GPU, with a fast CPU fallback."""
 
-from . import _threads, plot
+from . import _threads, plot, scanpy
 from ._analysis import Reconstruction, T2AndQ
 from ._cohort import Cohort
 from ._pca import PCA
@@ -16,6 +16,7 @@ __all__ = [
     "__version__",
     "plot",
     "release_memory",
+    "scanpy",
     "standardize",
 ]
 

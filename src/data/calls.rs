@@ -75,6 +75,14 @@ impl Calls<'_> {
         (word[0] != MISSING_CALL).then_some(word[0] as u8)
     }
 
+    /// Those that hold a variant's calls. They are empty if there is no such variant, or it is absent.
+    #[inline(always)]
+    pub fn bytes(&self, variant: usize) -> &[u8] {
+        let Some(&Place::Stored { set, start, .. }) = self.places.get(variant) else { return &[] };
+        let (first, end) = (self.first_person, self.first_person + self.people);
+        &(*self.sets[set as usize]).as_ref()[start..][first / 4..end.div_ceil(4)]
+    }
+
     /// Fills `words` with the codes of a variant, and then with zeros. They count the other allele if it `swaps`.
     #[inline(always)]
     pub fn read(&self, variant: usize, swaps: bool, words: &mut [u32]) {
@@ -82,10 +90,8 @@ impl Calls<'_> {
         padding.fill(0);
         match self.places[variant].swapped_if(swaps) {
             Place::Absent => words.fill(u32::MAX),
-            Place::Stored { set, start, is_swapped } => {
-                let (first, end) = (self.first_person, self.first_person + self.people);
-                let line = &(*self.sets[set as usize]).as_ref()[start..][first / 4..end.div_ceil(4)];
-                copy_bits(line, 2 * (first % 4), words);
+            Place::Stored { is_swapped, .. } => {
+                copy_bits(self.bytes(variant), 2 * (self.first_person % 4), words);
                 for word in &mut *words {
                     let (low, high) = (*word & LOW_BITS, *word >> 1 & LOW_BITS);
                     *word = (low ^ high) | if is_swapped { low } else { high ^ LOW_BITS } << 1;

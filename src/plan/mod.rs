@@ -14,7 +14,7 @@ pub(crate) use backend::{Wish, hoped_saving, repays_a_look, saving, wish};
 pub(crate) use blocks::*;
 pub(crate) use checks::{check_fit, check_genotypes, check_order, check_sample};
 pub(crate) use cost::Cost;
-pub(crate) use search::{Pace, Search, SparseSquare};
+pub(crate) use search::{Pace, Search, SparseWay};
 
 use crate::{
     Error, Keep, Precision, Result, Route,

@@ -73,8 +73,7 @@ impl Search {
     /// Products are cheap beside the solver's own work, so it takes small blocks.
     pub(super) fn sparse(shape: Shape, stored: usize, count: usize) -> Self {
         let (order, lines) = (shape.rows.min(shape.columns), shape.rows.max(shape.columns));
-        let square = SparseSquare::new(shape, stored, order);
-        let to_form = square.by_stored_values.min(square.by_panels);
+        let (_, to_form) = SparseWay::quickest(shape, stored, order);
         let block = if stored < 1 << 16 { 4 } else { 8 };
         let a_product = 0.3 * stored as f64 + lines as f64;
         Self {
@@ -220,18 +219,26 @@ impl Pace {
     }
 }
 
-/// The times of the two ways from sparse data to a square matrix.
-pub(crate) struct SparseSquare {
-    pub by_stored_values: f64,
-    pub by_panels: f64,
+/// The ways from sparse data to a square matrix, from the one for the fewest stored values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum SparseWay {
+    /// Stored values times stored values.
+    Pairs,
+    /// Stored values times dense strips.
+    Strips,
+    /// As dense data.
+    Panels,
 }
 
-impl SparseSquare {
-    pub fn new(shape: Shape, stored: usize, order: usize) -> Self {
-        let (stored, order) = (stored as f64, order as f64);
-        Self {
-            by_stored_values: stored * (90.0 + 3.5 * order * stored / shape.values() as f64) + order * order,
-            by_panels: shape.values() as f64 * (0.5 + 0.018 * order) + 12.0 * stored,
-        }
+impl SparseWay {
+    /// With its time.
+    pub fn quickest(shape: Shape, stored: usize, order: usize) -> (Self, f64) {
+        let (stored, order, cells) = (stored as f64, order as f64, shape.values() as f64);
+        let times = [
+            (Self::Pairs, stored * (90.0 + 3.5 * order * stored / cells) + order * order),
+            (Self::Strips, stored * (40.0 + 0.03 * order) + cells * (0.2 + 0.0005 * order) + order * order),
+            (Self::Panels, cells * (0.5 + 0.018 * order) + 12.0 * stored),
+        ];
+        times.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are three")
     }
 }

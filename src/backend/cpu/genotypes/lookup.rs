@@ -60,7 +60,7 @@ impl<T: Real> Lookup<T> {
                     product.tabulate(simd, first, table);
                 }
                 let [near, far] = [first, first + CALLS_A_WORD];
-                sweep(simd, &self.tables, [&tile.indices.row(near)[lanes.clone()], &tile.indices.row(far)[lanes.clone()]], &mut self.sums);
+                sweep(&self.tables, [&tile.indices.row(near)[lanes.clone()], &tile.indices.row(far)[lanes.clone()]], &mut self.sums);
                 product.fill_in(simd, tile.missing(near, lanes), &mut self.sums);
                 product.fill_in(simd, tile.missing(far, lanes), &mut self.sums);
             }
@@ -105,37 +105,68 @@ impl<T: Real> Product<'_, T> {
     /// The tables took these calls for 0.
     #[inline(always)]
     fn fill_in<S: Simd>(&self, simd: S, missing: &[MissingCall], sums: &mut [Line<T>]) {
+        let (&Self { axis, means, operand, .. }, first_lane) = (self, self.lanes.start);
         for call in missing {
             let (lane, depth) = (usize::from(call.lane), usize::from(call.depth));
-            let mean = self.means[if self.axis == FeatureAxis::Depth { depth } else { lane }];
-            let (sums, operand) = (&mut sums[lane - self.lanes.start], &self.operand[depth]);
-            for columns in steps(0..STRIP, Vector::<S, T>::LEN) {
-                let sum = Vector::<S, T>::from_slice(simd, &sums.0[columns.clone()]);
-                let operand = Vector::<S, T>::from_slice(simd, &operand.0[columns.clone()]);
-                operand.mul_add(Vector::<S, T>::splat(simd, mean), sum).store_slice(&mut sums.0[columns]);
+            let mean =
+                Vector::<S, T>::splat(simd, means[if axis == FeatureAxis::Depth { depth } else { lane }]);
+            let sums = &mut sums[lane - first_lane];
+            let mut total = vectors_of(simd, sums);
+            for (total, operand) in total.iter_mut().zip(vectors_of(simd, &operand[depth])) {
+                *total = operand.mul_add(mean, *total);
             }
+            store::<S, T>(&total, sums);
         }
     }
 }
 
+/// It is compiled by itself, so that its loop has all the registers.
+#[inline(never)]
+fn sweep<T: Real>(tables: &[Line<T>; LINES], [near, far]: [&[u32]; 2], sums: &mut [Line<T>]) {
+    vectorized!(simd => sweep_with(simd, tables, bytemuck::cast_slice(near), bytemuck::cast_slice(far), sums));
+}
+
 #[inline(always)]
-fn sweep<S: Simd, T: Real>(
+fn sweep_with<S: Simd, T: Real>(
     simd: S,
     tables: &[Line<T>; LINES],
-    [near, far]: [&[u32]; 2],
+    near: &[[u8; 4]],
+    far: &[[u8; 4]],
     sums: &mut [Line<T>],
 ) {
-    for ((&near, &far), sums) in near.iter().zip(far).zip(sums) {
-        let indices = (u64::from(far) << 32 | u64::from(near)).to_le_bytes();
-        for columns in steps(0..STRIP, Vector::<S, T>::LEN) {
-            let mut entries = [Vector::<S, T>::splat(simd, T::default()); TABLES];
-            for table in 0..TABLES {
-                let entry = &tables[table * ENTRIES + usize::from(indices[table])];
-                entries[table] = Vector::<S, T>::from_slice(simd, &entry.0[columns.clone()]);
-            }
-            let [a, b, c, d, e, f, g, h] = entries;
-            let sum = Vector::<S, T>::from_slice(simd, &sums.0[columns.clone()]);
-            (((a + b + c + d) + (e + f + g + h)) + sum).store_slice(&mut sums.0[columns]);
+    for ((near, far), sums) in near.iter().zip(far).zip(sums) {
+        let mut total = vectors_of(simd, &tables[usize::from(near[0])]);
+        for table in 1..TABLES {
+            let index = if table < 4 { near[table] } else { far[table - 4] };
+            add_line(simd, &mut total, &tables[usize::from(index)..][table * ENTRIES]);
         }
+        add_line(simd, &mut total, sums);
+        store::<S, T>(&total, sums);
+    }
+}
+
+/// A line in registers. There is room for the narrowest vectors, and what wider ones leave over is never read.
+type Vectors<S, T> = [Vector<S, T>; STRIP / 2];
+
+#[inline(always)]
+fn vectors_of<S: Simd, T: Real>(simd: S, line: &Line<T>) -> Vectors<S, T> {
+    let mut vectors = [Vector::<S, T>::splat(simd, T::default()); _];
+    for (vector, values) in vectors.iter_mut().zip(line.0.chunks_exact(Vector::<S, T>::LEN)) {
+        *vector = Vector::<S, T>::from_slice(simd, values);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn add_line<S: Simd, T: Real>(simd: S, total: &mut Vectors<S, T>, line: &Line<T>) {
+    for (total, more) in total.iter_mut().zip(vectors_of(simd, line)) {
+        *total += more;
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd, T: Real>(vectors: &Vectors<S, T>, line: &mut Line<T>) {
+    for (vector, values) in vectors.iter().zip(line.0.chunks_exact_mut(Vector::<S, T>::LEN)) {
+        vector.store_slice(values);
     }
 }

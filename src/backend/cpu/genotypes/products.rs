@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use faer::{Mat, MatMut, MatRef, reborrow::ReborrowMut};
 
+use fearless_simd::{f32x16, prelude::*, u32x16};
+
 use super::{
     super::{
         panel::{Line, Panel, STRIP},
@@ -159,12 +161,14 @@ impl<'a, T: Real> Standardized<'a, T> {
 
 /// Sixteen people's standardized values, times their variants' gains once more.
 fn expand<T: Real>(words: &[u32], means: &[T], gains: &[f64], lines: &mut [Line<T>]) {
-    vectorized!(_ => for (((word, &mean), gain), line) in words.iter().zip(means).zip(gains).zip(lines) {
-        let (square, mut values) = (T::from_f64(gain * gain), line.0);
-        for (person, value) in values.iter_mut().enumerate() {
-            let code = word >> (2 * person) & 3;
-            let product = (T::from_f32(code as i32 as f32) - mean) * square;
-            *value = if code == MISSING_CALL { T::default() } else { product };
+    vectorized!(simd => for (((&word, &mean), gain), line) in words.iter().zip(means).zip(gains).zip(lines) {
+        let shifts = u32x16::from_fn(simd, |person| 2 * person as u32);
+        let codes = (u32x16::splat(simd, word) >> shifts) & 3;
+        let copies: [f32; STRIP] = codes.cast_signed().to_float::<f32x16<_>>().into();
+        let (square, mut values) = (T::from_f64(gain * gain), [T::default(); STRIP]);
+        for (value, copies) in values.iter_mut().zip(copies) {
+            let product = (T::from_f32(copies) - mean) * square;
+            *value = if copies == MISSING_CALL as f32 { T::default() } else { product };
         }
         line.0 = values;
     });

@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::super::{
     panel::{Line, Panel, STRIP, transpose},
+    prefetch::{CACHE_LINE, prefetch},
     simd::vectorized,
 };
 use crate::{
@@ -17,6 +18,8 @@ use crate::{
 pub const SWEEP: usize = 2 * CALLS_A_WORD;
 /// The people in a square of sixteen words by sixteen variants.
 const PEOPLE_A_SQUARE: usize = STRIP * CALLS_A_WORD;
+
+const LANES_A_MASK: usize = u64::BITS as usize;
 
 /// Each word holds one lane's codes at sixteen depths. A row of words covers all the lanes.
 #[derive(Default)]
@@ -48,6 +51,10 @@ impl Codes {
         let mut line = vec![0; squares * STRIP];
         vectorized!(simd => for variants in steps(0..padded, STRIP) {
             for (row, variant) in variants.clone().enumerate() {
+                // Each variant's calls lie too far from the last one's for the processor to foresee them.
+                let ahead = calls.bytes(variant + STRIP);
+                ahead.chunks(CACHE_LINE).for_each(|bytes| prefetch(bytes.as_ptr().addr() + bytes.len() - 1));
+                prefetch(ahead.as_ptr().addr());
                 match swaps.get(variant) {
                     Some(&swaps) => calls.read(variant, swaps, &mut line),
                     None => line.fill(0),
@@ -119,7 +126,7 @@ fn swap_blocks<S: Simd, const SIDE: usize>(words: &mut [S::u32s; STRIP], mask: u
 #[derive(Default)]
 pub struct Tile {
     pub indices: Codes,
-    /// By rows of words, and within those by lanes.
+    /// By rows of words, and within those by lanes. There is spare room at the end.
     missing: Vec<MissingCall>,
     /// Where each row of words starts in that list, and the last one ends.
     starts: Vec<usize>,
@@ -136,15 +143,20 @@ impl Tile {
     pub fn load(&mut self, calls: Calls<'_>, swaps: &[bool], axis: FeatureAxis) {
         self.indices.load(calls, swaps, axis);
         let Self { indices: Codes { words, lanes, depth, pitch, .. }, missing, starts } = self;
-        missing.clear();
         starts.clear();
         starts.push(0);
         let rows = steps(0..depth.next_multiple_of(SWEEP), CALLS_A_WORD).zip(words.chunks_exact_mut(*pitch));
+        let mut count = 0;
         vectorized!(simd => for (depths, words) in rows {
             let words = &mut words[..lanes.next_multiple_of(STRIP)];
-            list_missing(simd, words, depths.start, missing);
-            starts.push(missing.len());
-            words.iter_mut().for_each(#[inline(always)] |word| *word = in_base_three(*word));
+            for (first_lane, words) in (0..).step_by(LANES_A_MASK).zip(words.chunks_mut(LANES_A_MASK)) {
+                if missing.len() < count + LANES_A_MASK * CALLS_A_WORD {
+                    missing.resize(2 * (count + LANES_A_MASK * CALLS_A_WORD), MissingCall::default());
+                }
+                let first = MissingCall { lane: first_lane as u16, depth: depths.start as u16 };
+                count += convert(simd, words, first, &mut missing[count..]);
+            }
+            starts.push(count);
         });
     }
 
@@ -156,37 +168,35 @@ impl Tile {
     }
 }
 
-/// The lower bit of each missing call.
+/// Puts some `words` in base 3, and lists their missing calls, counted on from the `first` call. Returns how many.
 #[inline(always)]
-fn missing_bits(word: u32) -> u32 {
-    word & word >> 1 & LOW_BITS
-}
-
-#[inline(always)]
-fn list_missing<S: Simd>(_: S, words: &[u32], first_depth: usize, missing: &mut Vec<MissingCall>) {
-    for (block, words) in words.chunks(u64::BITS as usize).enumerate() {
-        let mut lanes = 0_u64;
-        for (lane, &word) in words.iter().enumerate() {
-            lanes |= u64::from(missing_bits(word) != 0) << lane;
-        }
-        while lanes != 0 {
-            let at = lanes.trailing_zeros() as usize;
-            let (lane, mut bits) = ((block * u64::BITS as usize + at) as u16, missing_bits(words[at]));
-            while bits != 0 {
-                missing.push(MissingCall {
-                    lane,
-                    depth: (first_depth as u32 + bits.trailing_zeros() / 2) as u16,
-                });
-                bits &= bits - 1;
-            }
-            lanes &= lanes - 1;
-        }
+fn convert<S: Simd>(simd: S, words: &mut [u32], first: MissingCall, missing: &mut [MissingCall]) -> usize {
+    let (width, mut lanes, mut bits) = (S::u32s::LEN, 0, [0; LANES_A_MASK]);
+    for (at, (words, bits)) in words.chunks_exact_mut(width).zip(bits.chunks_exact_mut(width)).enumerate() {
+        let codes = S::u32s::from_slice(simd, words);
+        let absent = codes & (codes >> 1) & LOW_BITS;
+        absent.store_slice(bits);
+        lanes |= absent.simd_ne(0).to_bitmask() << (at * width);
+        let digits = codes ^ absent ^ (absent << 1);
+        let pairs = digits - ((digits >> 2) & 0x3333_3333);
+        let upper = (pairs >> 4) & 0x0f0f_0f0f;
+        (pairs + upper - (upper << 3)).store_slice(words);
     }
-}
-
-#[inline(always)]
-fn in_base_three(word: u32) -> u32 {
-    let digits = word - 3 * missing_bits(word);
-    let pairs = digits - (digits >> 2 & 0x3333_3333);
-    pairs - 7 * (pairs >> 4 & 0x0f0f_0f0f)
+    let mut count = 0;
+    while lanes != 0 {
+        let lane = lanes.trailing_zeros() as usize % LANES_A_MASK;
+        let mut bits = bits[lane];
+        loop {
+            missing[count] = MissingCall {
+                lane: first.lane + lane as u16,
+                depth: first.depth + bits.trailing_zeros() as u16 / 2,
+            };
+            (count, bits) = (count + 1, bits & (bits - 1));
+            if bits == 0 {
+                break;
+            }
+        }
+        lanes &= lanes - 1;
+    }
+    count
 }

@@ -1,10 +1,11 @@
 //! Centring is implicit: (X − 1·μᵀ)·W = X·W − 1·(μᵀW). That cancels badly where a mean is far from 0
 //! beside the spread, which takes a column with few zeros. Those are centred explicitly, in a copy.
 
+use super::product::tally;
 use crate::{
     Result,
     data::{Compressed, SparseCopy, total_weight, weight_of},
-    runtime::{check_room, zeroed},
+    runtime::check_room,
     stats::Mean,
 };
 
@@ -20,11 +21,11 @@ pub struct Centred<'a> {
 
 impl<'a> Centred<'a> {
     pub fn new(x: Compressed<'a>, weights: Option<&[f64]>, mean: impl Fn(usize) -> Mean) -> Result<Self> {
-        let (shape, mut stored) = (x.shape(), zeroed::<(usize, f64)>(x.shape().columns)?);
-        x.for_each(|row, column, _| {
-            let (count, weight) = stored[column];
-            stored[column] = (count + 1, weight + weight_of(weights, row));
-        });
+        let shape = x.shape();
+        let add = |tally: &mut (usize, f64), (count, weight): (usize, f64)| {
+            *tally = (tally.0 + count, tally.1 + weight)
+        };
+        let stored = tally(&x, |tally, row, _, _| add(tally, (1, weight_of(weights, row))), add)?;
         let total = weights.map_or(shape.rows as f64, total_weight);
         let is_explicit = |&column: &usize| {
             let (count, weight) = stored[column];

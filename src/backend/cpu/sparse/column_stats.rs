@@ -1,28 +1,32 @@
 //! Each column's mean, extremes and sum of squares, from its stored values and its count of zeros.
 
-use super::sum::Sum;
+use super::{product::tally, sum::Sum};
 use crate::{
+    Result,
     data::{Compressed, weight_of},
     stats::{Column, ColumnStats, Mean, Summary},
 };
 
-pub fn column_stats(x: &Compressed<'_>, weights: Option<&[f64]>) -> ColumnStats {
+pub fn column_stats(x: &Compressed<'_>, weights: Option<&[f64]>) -> Result<ColumnStats> {
     let all_weights = || (0..x.shape().rows).map(|row| weight_of(weights, row));
     let (rows, weight) = (all_weights().filter(|&weight| weight > 0.0).count(), Sum::of(all_weights()));
-    let mut sums = vec![ColumnSums::default(); x.shape().columns];
-    x.for_each(|row, column, value| sums[column].add(value, weight_of(weights, row)));
+    let sums = tally(
+        x,
+        |sums: &mut ColumnSums, row, _, value| sums.add(value, weight_of(weights, row)),
+        ColumnSums::merge,
+    )?;
     let columns: Vec<Column> = sums.iter().map(|sums| sums.column(rows, weight)).collect();
 
-    let of_zeros = |(sums, column): (&ColumnSums, &Column)| {
-        Sum::of([sums.weight_of_zeros(rows, weight) * column.mean.anchor.powi(2)])
-    };
-    let mut squares: Vec<Sum> = sums.iter().zip(&columns).map(of_zeros).collect();
-    x.for_each(|row, column, value| {
+    let add_square = |squares: &mut Sum, row, column: usize, value| {
         let deviation = Mean::new(value, 0.0).minus(columns[column].mean);
-        squares[column].add(weight_of(weights, row) * deviation * deviation);
-    });
-    let summary = Summary { weight: weight.total(), columns };
-    ColumnStats { summary, squares: squares.into_iter().map(Sum::total).collect() }
+        squares.add(weight_of(weights, row) * deviation * deviation);
+    };
+    let with_zeros = |((squares, sums), column): ((Sum, &ColumnSums), &Column)| {
+        squares.total() + sums.weight_of_zeros(rows, weight) * column.mean.anchor.powi(2)
+    };
+    let squares =
+        tally(x, add_square, Sum::merge)?.into_iter().zip(&sums).zip(&columns).map(with_zeros).collect();
+    Ok(ColumnStats { summary: Summary { weight: weight.total(), columns }, squares })
 }
 
 /// Of a column's stored values that have weight.
@@ -47,6 +51,18 @@ impl ColumnSums {
         (self.count, self.min, self.max) = (self.count + 1, self.min.min(value), self.max.max(value));
         self.weight.add(weight);
         self.deviations.add(weight * (value - self.first));
+    }
+
+    fn merge(&mut self, other: Self) {
+        if self.count == 0 {
+            *self = other;
+        } else if other.count > 0 {
+            (self.count, self.min, self.max) =
+                (self.count + other.count, self.min.min(other.min), self.max.max(other.max));
+            self.weight.merge(other.weight);
+            self.deviations.merge(other.deviations);
+            self.deviations.add(other.weight.total() * (other.first - self.first));
+        }
     }
 
     fn weight_of_zeros(&self, rows: usize, weight: Sum) -> f64 {

@@ -5,6 +5,7 @@ mod column_stats;
 mod product;
 mod project;
 mod square;
+mod strips;
 mod sum;
 
 use centred::Centred;
@@ -18,7 +19,7 @@ use crate::{
     Result,
     backend::{AffineMap, Operator, Passes, Side},
     data::{Arithmetic, Compressed, Destination, steps, weight_of},
-    plan::SparseSquare,
+    plan::SparseWay,
     runtime::zero_mat,
     stats::{ColumnStats, Moments, Standardizer},
 };
@@ -38,10 +39,8 @@ impl<'a> SparseCpu<'a> {
         Centred::new(*self.stored, self.dense.weights, |column| standardizers[column].mean)
     }
 
-    /// Whether a square matrix of this order comes sooner from the stored values.
-    fn suits_square(&self, order: usize) -> bool {
-        let cost = SparseSquare::new(self.stored.shape(), self.stored.stored(), order);
-        cost.by_stored_values < cost.by_panels
+    fn way_to_square(&self, order: usize) -> SparseWay {
+        SparseWay::quickest(self.stored.shape(), self.stored.stored(), order).0
     }
 
     fn count_pass(&self) -> Result<()> {
@@ -55,25 +54,28 @@ impl Passes for SparseCpu<'_> {
     }
 
     fn column_stats(&self) -> Result<ColumnStats> {
-        let stats = column_stats::column_stats(self.stored, self.dense.weights);
+        let stats = column_stats::column_stats(self.stored, self.dense.weights)?;
         self.count_pass().map(|()| stats)
     }
 
     fn moments(&self) -> Result<Moments> {
-        if !self.suits_square(self.stored.shape().columns) {
+        let way = self.way_to_square(self.stored.shape().columns);
+        if way == SparseWay::Panels {
             return self.dense.moments();
         }
-        let summary = column_stats::column_stats(self.stored, self.dense.weights).summary;
+        let summary = column_stats::column_stats(self.stored, self.dense.weights)?.summary;
         let centred = Centred::new(*self.stored, self.dense.weights, |column| summary.columns[column].mean)?;
-        let comoments = Square::covariance(centred, self.dense.weights)?.triangle(self.dense.reporter)?;
+        let comoments =
+            Square::covariance(centred, self.dense.weights)?.triangle(way, self.dense.reporter)?;
         Ok(Moments { summary, comoments })
     }
 
     fn gram(&self, standardizers: &[Standardizer]) -> Result<Mat<f64>> {
-        if !self.suits_square(self.stored.shape().rows) {
+        let way = self.way_to_square(self.stored.shape().rows);
+        if way == SparseWay::Panels {
             return self.dense.gram(standardizers);
         }
-        Square::gram(self.centred(standardizers)?, standardizers)?.triangle(self.dense.reporter)
+        Square::gram(self.centred(standardizers)?, standardizers)?.triangle(way, self.dense.reporter)
     }
 
     fn standardize(&self, standardizers: &[Standardizer], output: Destination<'_>) -> Result<()> {

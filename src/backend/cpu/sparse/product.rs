@@ -9,7 +9,7 @@ use crate::{
     Result,
     backend::cpu::simd::vectorized,
     data::{Compressed, with_lines},
-    runtime::{for_each, try_tree_reduce, zeroed},
+    runtime::{filled, for_each, try_tree_reduce, zeroed},
 };
 
 /// The columns of a dense operand that are taken at once: one cache line.
@@ -85,7 +85,6 @@ pub fn sum_over_lines(
     len: usize,
     add_lines: &(dyn Fn(Range<usize>, &mut [Row]) + Sync),
 ) -> Result<Vec<Row>> {
-    let tasks = (x.stored() / (16 * len).max(STORED_A_TASK)).clamp(1, MOST_PARTIAL_RESULTS);
     let of_lines = |lines| {
         let mut result = zeroed(len)?;
         add_lines(lines, &mut result);
@@ -94,7 +93,35 @@ pub fn sum_over_lines(
     let merge = |sums: &mut Vec<Row>, more: Vec<Row>| {
         sums.iter_mut().zip(&more).for_each(|(sum, row)| sum.add(1.0, row))
     };
-    try_tree_reduce(0..x.lines.rows, x.lines.rows.div_ceil(1 << tasks.ilog2()), true, &of_lines, &merge)
+    try_tree_reduce(0..x.lines.rows, lines_a_task(x, len), true, &of_lines, &merge)
+}
+
+/// For tasks that each have a result of `len` rows.
+fn lines_a_task(x: &Compressed<'_>, len: usize) -> usize {
+    let tasks = (x.stored() / (16 * len).max(STORED_A_TASK)).clamp(1, MOST_PARTIAL_RESULTS);
+    x.lines.rows.div_ceil(1 << tasks.ilog2())
+}
+
+/// Adds each stored value to the tally of its column, in parallel if the tallies are small beside the data.
+pub fn tally<T: Clone + Default + Send>(
+    x: &Compressed<'_>,
+    add: impl Fn(&mut T, usize, usize, f64) + Sync,
+    merge: impl Fn(&mut T, T) + Sync,
+) -> Result<Vec<T>> {
+    let columns = x.shape().columns;
+    let of_lines = |lines: Range<usize>| {
+        let mut tallies = filled(columns, T::default())?;
+        with_lines!(x, entries => for line in lines {
+            for (index, value) in entries(line) {
+                let (row, column) = if x.lines_are_columns { (index, line) } else { (line, index) };
+                add(&mut tallies[column], row, column, value);
+            }
+        });
+        Ok(tallies)
+    };
+    try_tree_reduce(0..x.lines.rows, lines_a_task(x, 4 * columns), true, &of_lines, &|tallies, more| {
+        tallies.iter_mut().zip(more).for_each(|(tally, more)| merge(tally, more))
+    })
 }
 
 /// A line times `operand`.

@@ -10,12 +10,14 @@ use faer::{Mat, MatRef};
 use super::{
     centred::Centred,
     product::{BAND, Row, as_band, gather, rows_of, scatter, sum_over_lines},
+    strips,
     sum::Sum,
 };
 use crate::{
     Result,
     backend::cpu::simd::vectorized,
     data::{Compressed, SparseCopy, steps, weight_of, with_lines},
+    plan::SparseWay,
     runtime::{Reporter, try_for_each, zero_mat},
     stats::Standardizer,
 };
@@ -111,15 +113,37 @@ impl<'a> Square<'a> {
         diagonal
     }
 
-    /// Column j of the lower triangle is a sum over just the lines that store something at j.
-    pub fn triangle(&self, reporter: &Reporter) -> Result<Mat<f64>> {
+    /// The lower triangle, in one of the two ways that take only the stored values.
+    pub fn triangle(&self, way: SparseWay, reporter: &Reporter) -> Result<Mat<f64>> {
         let (a, r) = (self.a(), self.corrections());
         let flipped = self.flipped.is_none().then(|| SparseCopy::flipped(&a)).transpose()?;
         let across = flipped.as_ref().map_or(self.centred.stored(), SparseCopy::compressed);
         let mut triangle = zero_mat(r.len(), r.len())?;
+        match way {
+            SparseWay::Strips => {
+                strips::multiply(&across, self.weights.as_deref(), triangle.as_mut(), reporter)?
+            }
+            _ => self.multiply_pairs(&across, &mut triangle, reporter)?,
+        }
+        for j in 0..r.len() {
+            for (i, cell) in triangle.col_as_slice_mut(j).iter_mut().enumerate().skip(j) {
+                *cell -= r[i] * self.q(j) + self.q(i) * r[j];
+            }
+        }
+        Ok(triangle)
+    }
+
+    /// Column j of Aᵀ·W·A is a sum over just the lines that store something at j.
+    fn multiply_pairs(
+        &self,
+        across: &Compressed<'_>,
+        triangle: &mut Mat<f64>,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        let (a, order) = (self.a(), triangle.ncols());
         let mut columns: Vec<_> = triangle.col_iter_mut().enumerate().collect();
         try_for_each(&mut Vec::from_iter(columns.chunks_mut(COLUMNS_A_TASK)), true, |columns| {
-            let mut sums = vec![Sum::default(); r.len()];
+            let mut sums = vec![Sum::default(); order];
             for &mut (j, ref mut column) in columns.iter_mut() {
                 with_lines!(a, entries => for at in across.line(j) {
                     let line = across.indices.get(at);
@@ -128,12 +152,9 @@ impl<'a> Square<'a> {
                         sums[i].add(factor * value);
                     }
                 });
-                for i in j..r.len() {
-                    column[i] = std::mem::take(&mut sums[i]).total() - (r[i] * self.q(j) + self.q(i) * r[j]);
-                }
+                (j..order).for_each(|i| column[i] = std::mem::take(&mut sums[i]).total());
             }
             reporter.advance(a.lines.rows * columns.len())
-        })?;
-        Ok(triangle)
+        })
     }
 }

@@ -21,6 +21,11 @@ impl Sum {
         (self.rounded, self.errors) = (exact.anchor, self.errors + exact.offset);
     }
 
+    pub fn merge(&mut self, other: Self) {
+        self.add(other.rounded);
+        self.errors += other.errors;
+    }
+
     pub fn total(self) -> f64 {
         self.rounded + self.errors
     }
