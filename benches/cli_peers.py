@@ -7,10 +7,8 @@ the temporary folder and stay in the page cache. A scale of 10 repeats each file
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +21,7 @@ import pyarrow.parquet as pq
 import scipy.io
 import scipy.sparse
 from contenders import Array
+from processes import measure
 
 REPOSITORY = Path(__file__).parent.parent
 CHECKED_ROWS = 100
@@ -150,26 +149,6 @@ JOBS = {
     ),
     "mtx": Job(write_mtx, ".mtx", (30_000, 10_000), ".npy", {"SciPy": (MTX, TO_NPY)}),
 }
-
-
-def heap_of(process: int) -> int:
-    """The resident bytes that no file backs."""
-    lines = Path(f"/proc/{process}/status").read_text().splitlines()
-    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon"))
-
-
-def measure(command: list[str]) -> tuple[float, int]:
-    """The best time of three runs, or of fewer past ten seconds, and the peak heap in one more."""
-    heap, process = 0, subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        heap = max(heap, heap_of(process.pid))
-        time.sleep(0.002)
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < 10:
-        start = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return min(times), heap
 
 
 def first_scores(path: Path) -> Array:

@@ -73,6 +73,11 @@ impl Contract {
         }
     }
 
+    /// For input that has the f32 contract, though only f64 holds the values that it stands for.
+    pub fn of_f32(self) -> Self {
+        Self { is_f64: false, ..self }
+    }
+
     #[track_caller]
     fn assert_within(&self, what: &str, error: f64, unit: f64, single: f64) {
         let share = if self.is_f64 { 1e-12 } else { single };

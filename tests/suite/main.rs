@@ -26,6 +26,7 @@ mod devices;
 mod faults;
 mod files;
 mod generate;
+mod genotypes;
 mod grid;
 mod hard_data;
 mod missing_values;
@@ -129,10 +130,12 @@ fn main() {
         bad_input::TESTS,
         bytes::TESTS,
         cases::TESTS,
+        genotypes::TESTS,
         grid::TESTS,
         hard_data::TESTS,
         properties::TESTS,
         solvers::TESTS,
+        sparse::TESTS,
         textbook::TESTS,
     ];
     let mut trials = Vec::new();
@@ -142,8 +145,12 @@ fn main() {
     for test in on_both.concat() {
         trials.extend([trial(test, Needs::Cpu), on_gpu(test)]);
     }
-    trials
-        .extend([allocation::TESTS, sparse::TESTS].concat().into_iter().map(|test| trial(test, Needs::Cpu)));
+    // A GPU would write out every zero of these.
+    let huge: [Test; 2] = [
+        ("sparse::mixed_units_keep_their_small_components", sparse::mixed_units_keep_their_small_components),
+        ("sparse::nothing_stored_at_all", sparse::nothing_stored_at_all),
+    ];
+    trials.extend([allocation::TESTS, &huge].concat().into_iter().map(|test| trial(test, Needs::Cpu)));
     let slow: Test = ("streams::more_than_four_billion_rows", streams::more_than_four_billion_rows);
     trials.extend([trial(slow, Needs::Cpu), on_gpu(slow)].map(|trial| trial.with_ignored_flag(true)));
     #[cfg(feature = "gpu")]

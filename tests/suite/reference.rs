@@ -40,6 +40,10 @@ impl Reference {
             } else if scaling == Scaling::Standardize {
                 scale[j] = (sum(0..n, &|i| column[i] * column[i]) / (n as f64 - f64::from(ddof))).sqrt();
                 column /= scale[j];
+            } else if scaling == Scaling::Binomial {
+                let frequency = mean[j] / 2.0;
+                scale[j] = (2.0 * frequency * (1.0 - frequency)).sqrt();
+                column /= scale[j];
             }
         }
 

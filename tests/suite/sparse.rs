@@ -3,7 +3,7 @@
 use std::assert_matches;
 
 use nalgebra::DMatrix;
-use wgpca::{Backend, Error, Keep, Route, Scaling, Sparse, SparseIndex, Weighted};
+use wgpca::{Error, Keep, Precision, Route, Scaling, Sparse, SparseIndex, Weighted};
 
 use crate::{
     Machine,
@@ -14,20 +14,22 @@ use crate::{
 
 tests![
     blocks_of_columns,
-    mixed_units_keep_their_small_components,
     every_route,
     every_route_f64,
-    weights_on_every_route,
-    a_column_with_one_zero_keeps_its_digits,
-    new_rows_get_the_scores_of_their_dense_copy,
-    streams_and_statistics,
-    categories_with_equal_counts,
+    doubles_in_single_precision,
+    weights_on_every_route_f64,
+    a_column_with_one_zero_keeps_its_digits_f64,
+    new_rows_get_the_scores_of_their_dense_copy_f64,
+    streams_and_statistics_f64,
+    categories_with_equal_counts_f64,
     invalid_indices,
     what_sparse_data_cannot_do
 ];
 
-/// Rows, columns, density and components. Each square matrix comes by panels, and from the stored values.
-const JOBS: [(usize, usize, f64, usize, Route); 6] = [
+/// Rows, columns, density and components. Each square matrix comes by panels, by strips, and by pairs of stored values.
+const JOBS: [(usize, usize, f64, usize, Route); 8] = [
+    (1_100, 150, 0.06, 70, Route::Covariance),
+    (150, 400, 0.06, 70, Route::Gram),
     (3_000, 20, 0.1, 18, Route::Covariance),
     (1_200, 200, 0.005, 90, Route::Covariance),
     (30, 200, 0.1, 18, Route::Gram),
@@ -37,7 +39,9 @@ const JOBS: [(usize, usize, f64, usize, Route); 6] = [
 ];
 
 /// The arrays for the columns of `x`.
-fn compress<E: Value, I: TryFrom<usize, Error: std::fmt::Debug>>(x: &DMatrix<E>) -> (Vec<I>, Vec<I>, Vec<E>) {
+pub fn compress<E: Value, I: TryFrom<usize, Error: std::fmt::Debug>>(
+    x: &DMatrix<E>,
+) -> (Vec<I>, Vec<I>, Vec<E>) {
     let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
     for column in x.column_iter() {
         for (row, &value) in column.iter().enumerate().filter(|(_, value)| (**value).into() != 0.0) {
@@ -52,7 +56,7 @@ fn compress<E: Value, I: TryFrom<usize, Error: std::fmt::Debug>>(x: &DMatrix<E>)
 }
 
 /// With an empty column, and a full one whose mean is far from 0.
-fn mostly_zeros(rows: usize, columns: usize, density: f64) -> DMatrix<f64> {
+pub fn mostly_zeros(rows: usize, columns: usize, density: f64) -> DMatrix<f64> {
     let mut x = correlated(rows, columns, 1).zip_map(&noise(rows, columns, 9), |value, draw| {
         if draw.abs() < density * 3f64.sqrt() { value } else { 0.0 }
     });
@@ -87,7 +91,17 @@ fn every_route_f64(machine: &Machine) {
     check_routes::<f64, u64>(machine, |value| value);
 }
 
-fn weights_on_every_route(machine: &Machine) {
+/// The column whose mean is far from 0 must be centred before it is rounded.
+fn doubles_in_single_precision(machine: &Machine) {
+    let x = mostly_zeros(500, 40, 0.1);
+    let (starts, indices, values) = compress::<f64, u32>(&x);
+    let sparse = Sparse::csc(500, 40, &starts, &indices, &values).unwrap();
+    Contract::new(&x, Scaling::Standardize)
+        .of_f32()
+        .check(&machine.pca(5).precision(Precision::Single), &sparse);
+}
+
+fn weights_on_every_route_f64(machine: &Machine) {
     for (rows, columns, density, count, route) in JOBS {
         let (x, pca) = (mostly_zeros(rows, columns, density), machine.centred(count));
         let (starts, indices, values) = compress::<f64, u32>(&x.transpose());
@@ -100,7 +114,7 @@ fn weights_on_every_route(machine: &Machine) {
 }
 
 /// Its zero has no weight, or next to none, so that its mean is over 10,000 times its spread.
-fn a_column_with_one_zero_keeps_its_digits(machine: &Machine) {
+fn a_column_with_one_zero_keeps_its_digits_f64(machine: &Machine) {
     let cases = [(0.0, 1.0, Scaling::Center), (1e-7, 0.0, Scaling::Standardize)];
     for ((rows, columns, density, count, _), (weight, spread, scaling)) in
         JOBS.into_iter().flat_map(|job| cases.map(|case| (job, case)))
@@ -122,7 +136,7 @@ fn a_column_with_one_zero_keeps_its_digits(machine: &Machine) {
 }
 
 /// Small means are taken off after the product, where a large one would cancel digits.
-fn new_rows_get_the_scores_of_their_dense_copy(machine: &Machine) {
+fn new_rows_get_the_scores_of_their_dense_copy_f64(machine: &Machine) {
     for (shift, scaling) in [-1e4, 1e9].into_iter().flat_map(|shift| SCALINGS.map(|scaling| (shift, scaling)))
     {
         let mut x = mostly_zeros(200, 90, 0.1);
@@ -145,7 +159,7 @@ fn new_rows_get_the_scores_of_their_dense_copy(machine: &Machine) {
     }
 }
 
-fn streams_and_statistics(machine: &Machine) {
+fn streams_and_statistics_f64(machine: &Machine) {
     let x = mostly_zeros(1_200, 450, 0.005);
     let (starts, indices, values) = compress::<f64, u32>(&x.transpose());
     let (sparse, pca) = (Sparse::csr(1_200, 450, &starts, &indices, &values).unwrap(), machine.centred(3));
@@ -162,7 +176,7 @@ fn streams_and_statistics(machine: &Machine) {
 }
 
 /// Each eigenvalue has many more copies than a block has vectors.
-fn categories_with_equal_counts(machine: &Machine) {
+fn categories_with_equal_counts_f64(machine: &Machine) {
     let counts = (0..3_000_u32).map(|category| match category {
         0..31 => 9,
         31..100 => 7,
@@ -203,8 +217,18 @@ fn invalid_indices(_: &Machine) {
 fn what_sparse_data_cannot_do(machine: &Machine) {
     let sparse = Sparse::csc(3, 2, &[0, 1, 2], &[0, 2], &[1.0, f32::NAN]).unwrap();
     assert_matches!(machine.pca(1).fit(&sparse), Err(Error::NotFinite { row: 2, column: 1, .. }));
-    assert_matches!(machine.pca(1).backend(Backend::Gpu).fit(&sparse), Err(Error::Unsupported(_)));
     assert_matches!(machine.pca(1).missing(wgpca::Missing::Mean).fit(&sparse), Err(Error::Unsupported(_)));
+    let model = machine.pca(1).fit(&DMatrix::<f32>::identity(3, 2)).unwrap();
+    assert_matches!(model.transform(&sparse), Err(Error::NotFinite { row: 2, column: 1, .. }));
+    let zeros = Sparse::<f32>::csr(2, 2, &[0; 3], &[], &[]).unwrap();
+    assert_close(
+        flat(&model.transform(&zeros).unwrap()),
+        flat(&model.transform(&DMatrix::<f32>::zeros(2, 2)).unwrap()),
+        1e-6,
+    );
+}
+
+pub fn nothing_stored_at_all(machine: &Machine) {
     let starts = vec![0; 20_001];
     let empty = Sparse::<f32>::csr(20_000, 20_000, &starts, &[], &[]).unwrap();
     assert_eq!(machine.pca(Keep::All).fit(&empty).unwrap_err(), Error::TooLarge { order: 20_000 });
@@ -212,7 +236,7 @@ fn what_sparse_data_cannot_do(machine: &Machine) {
 }
 
 /// Each is large enough for the matrix-free route, whose products lose the small columns.
-fn mixed_units_keep_their_small_components(machine: &Machine) {
+pub fn mixed_units_keep_their_small_components(machine: &Machine) {
     for (rows, columns) in [(3_000, 900), (900, 3_000), (17_000, 17_000)] {
         let mut rng = fastrand::Rng::with_seed(5);
         let starts: Vec<usize> = (0..=rows).map(|row| 3 * row).collect();

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 use wgpca::{
-    Backend, Gpu, Precision, Route, Scaling, View, Weighted,
+    Backend, Gpu, Precision, Route, Scaling, Sparse, View, Weighted,
     tuning::{self, Counts, Tuning},
     wgpu::DeviceType,
 };
@@ -10,12 +10,15 @@ use wgpca::{
 use crate::{
     Machine,
     contract::{assert_close, assert_same, check, flat},
-    devices::{discrete, in_chunks_of, own_device, tuned},
+    devices::{TINY, discrete, in_chunks_of, own_device, tuned},
     generate::{correlated, noise, single, with_spectrum},
+    genotypes::{cohort, packed},
+    sparse::{compress, mostly_zeros},
 };
 
 tests![
     data_is_uploaded_once,
+    packed_data_crosses_the_bus_packed,
     the_host_waits_no_more_for_more_rows,
     a_second_call_makes_no_buffer,
     unified_memory_needs_no_staging,
@@ -41,6 +44,35 @@ fn data_is_uploaded_once(_: &Machine) {
             counted(&gpu, &single(&correlated(rows, columns, 10)), 2).1.uploaded_bytes,
             4 * 4_000 * 16
         );
+    }
+}
+
+/// In many chunks, and also on a device with tiny limits.
+fn packed_data_crosses_the_bus_packed(_: &Machine) {
+    fn uploaded(gpu: &Gpu, x: &impl wgpca::Input<Element: crate::contract::Value>) -> usize {
+        let (expected, their_scores) = Machine::cpu().pca(3).fit_transform(x).unwrap();
+        let tiny = Machine::on(TINY.clone()).pca(3).fit(x).unwrap();
+        assert_close(tiny.explained_variance_ratio(), expected.explained_variance_ratio(), 1e-5);
+        Machine::on(gpu.clone()).pca(3).fit_transform(x).unwrap();
+        tuning::take_counts(gpu);
+        let (model, scores) = Machine::on(gpu.clone()).pca(3).fit_transform(x).unwrap();
+        assert_close(model.explained_variance_ratio(), expected.explained_variance_ratio(), 1e-5);
+        assert_close(
+            scores.map(Into::into).abs().as_slice(),
+            their_scores.map(Into::into).abs().as_slice(),
+            1e-2,
+        );
+        tuning::take_counts(gpu).uploaded_bytes
+    }
+    let gpu = own_device(in_chunks_of(1 << 16));
+    for (rows, columns) in [(16_000, 48), (64, 12_000)] {
+        let calls = uploaded(&gpu, &packed(&cohort(rows, columns, 0.01)));
+        assert!((rows * columns / 4..rows * columns / 4 * 101 / 100).contains(&calls), "{calls}");
+        let x = single(&mostly_zeros(rows, columns, 0.05));
+        let (by_columns, by_rows) = (compress::<f32, u32>(&x), compress::<f32, u32>(&x.transpose()));
+        let csc = Sparse::csc(rows, columns, &by_columns.0, &by_columns.1, &by_columns.2).unwrap();
+        let csr = Sparse::csr(rows, columns, &by_rows.0, &by_rows.1, &by_rows.2).unwrap();
+        assert_eq!([csr, csc].map(|x| uploaded(&gpu, &x)), [8 * by_rows.2.len(); 2]);
     }
 }
 

@@ -44,7 +44,7 @@ fn a_gpu_is_named_by_the_flag_or_the_variable() {
 fn bench_times_each_job_and_checks_its_answers() {
     let (json, has_gpu) = (Folder::new().json("bench"), first_adapter().is_some());
     let jobs = json["jobs"].as_array().unwrap();
-    assert_eq!((jobs.len(), json["gpu"].is_string()), (5, has_gpu));
+    assert_eq!((jobs.len(), json["gpu"].is_string()), (7, has_gpu));
     for job in jobs {
         assert!(
             job["cpu_seconds"].as_f64().unwrap() > 0.0 && job["gpu_seconds"].is_f64() == has_gpu,

@@ -1,6 +1,7 @@
 //! Runs the command as a user would.
 
 mod arrays;
+mod cohorts;
 mod commands;
 mod devices;
 mod doubts;

@@ -99,6 +99,18 @@ fn genes_and_barcodes_name_a_matrix() {
 }
 
 #[test]
+fn a_10x_folder_has_a_row_for_each_cell() {
+    let folder = tenx("E1\tA\nE2\tB\nE3\tC\nE4\tD\n");
+    assert_fits(&folder.json("fit . -o model"), &counts().transpose(), 1e-12);
+    assert!(folder.printed("transform model .").contains("\nAAG,"));
+    assert_fits(&folder.json("fit . --transpose=no"), &counts(), 1e-12);
+    folder
+        .with("s2_matrix.mtx", COORDINATES)
+        .with("s2_barcodes.tsv", "")
+        .refuses("fit .", &["2 matrices", "s2_matrix.mtx"]);
+}
+
+#[test]
 fn genes_that_share_a_symbol_are_matched_by_accession() {
     let folder = tenx("E1\tA\nE2\tA\nE3\tC\nE4\tD\n")
         .with("s2_matrix.mtx", "%%MatrixMarket matrix coordinate integer general\n4 1 2\n1 1 11\n2 1 4\n")

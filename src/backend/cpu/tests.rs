@@ -8,12 +8,14 @@ use reference::Reference;
 use super::{
     Cpu,
     bytes::Dot,
+    genotypes::GenotypeCpu,
     simd::tests::{FORCED, levels},
 };
 use crate::{
-    Scaling,
+    Genotypes, Scaling,
     backend::{AffineMap, Passes},
     data::{Arithmetic, Cells, CellsMut, Destination, Table, as_faer},
+    runtime::{Reporter, product},
     stats::Standardizer,
 };
 
@@ -83,6 +85,36 @@ fn every_instruction_set_multiplies_bytes_exactly() {
                     epsilon = 1e3 * tolerance
                 );
             }
+        }
+    }
+}
+
+#[test]
+fn every_instruction_set_multiplies_genotypes() {
+    let (mut rng, people, variants) = (fastrand::Rng::with_seed(3), 270, 70);
+    let x = Genotypes::new(Vec::from_iter((0..68 * variants).map(|_| rng.u8(..))), people, variants).unwrap();
+    let vectors = Mat::from_fn(people, 19, |_, _| rng.f64() - 0.5);
+    for level in levels() {
+        FORCED.set(Some(level));
+        for (arithmetic, tolerance) in [(Arithmetic::F32, 1e-6), (Arithmetic::F64, 1e-14)] {
+            let cpu =
+                GenotypeCpu { calls: x.calls(), weights: None, arithmetic, reporter: &Reporter::default() };
+            let columns = cpu.column_stats().unwrap().summary.columns;
+            let standardizers =
+                Vec::from_iter(columns.iter().map(|column| Standardizer { mean: column.mean, gain: 1.5 }));
+            let standardized = |copies: u8, j: usize| 1.5 * (f64::from(copies) - columns[j].mean.anchor);
+            let z = Mat::from_fn(people, variants, |i, j| {
+                x.get(i, j).map_or(0.0, |copies| standardized(copies, j))
+            });
+            assert!(z.col_iter().all(|column| column.sum().abs() < 1e-12), "{level:?}");
+
+            let (gram, found) =
+                (product(z.as_ref(), z.transpose()).unwrap(), cpu.gram(&standardizers).unwrap());
+            let symmetric = Mat::from_fn(people, people, |i, j| found[(i.max(j), i.min(j))]);
+            assert!((symmetric - &gram).norm_max() < tolerance * gram.norm_max(), "{level:?}");
+            let images = product(gram.as_ref(), vectors.as_ref()).unwrap();
+            let errors = cpu.times_gram(&standardizers, vectors.as_ref()).unwrap() - &images;
+            assert!(errors.norm_max() < tolerance * images.norm_max(), "{level:?}");
         }
     }
 }

@@ -80,6 +80,8 @@ impl<'a> Chunks<'a> {
         };
         let Some(resident) = self.resident() else {
             return match self.data.storage() {
+                // Each variant is padded to a word, which may double a chunk of few people.
+                Storage::Genotypes(_) if axis == Axis::Rows => cut(kind, 2 * shape.columns, 1),
                 Storage::Genotypes(_) => {
                     cut(kind, shape.along(axis.other()).next_multiple_of(CALLS_A_WORD), 1)
                 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     Keep, Route,
-    data::{Kind, Shape},
+    data::{Compressed, Kind, Shape},
     options::Options,
 };
 
@@ -79,4 +79,16 @@ fn a_look_is_repaid_by_one_large_job_or_by_many_smaller_ones() {
     assert!(repays_a_look(3.0 * medium, true) && !repays_a_look(3.0 * medium, false));
     assert!(repays_a_look(6.0 * medium, false));
     assert!(hope(covariance(178, 13)) < 0.0);
+}
+
+#[test]
+fn sparse_data_goes_to_a_gpu_only_if_it_stores_enough() {
+    let with_stored = |stored: usize| {
+        let shape = Shape { rows: 50_000, columns: 2_000 };
+        let mut sparse = Compressed::new::<u32, f32>(shape, &[], &[], &[]);
+        sparse.values = crate::data::Cells::F32(faer::MatRef::from_repeated_ref(&1.0, 1, stored));
+        fit(shape.rows, shape.columns, Kind::F32, Route::Covariance).in_encoding(Storage::Sparse(&sparse))
+    };
+    assert_eq!(winners(with_stored(9_000_000)), [true, true, true, false]);
+    assert_eq!(winners(with_stored(100_000)), [false; 4]);
 }

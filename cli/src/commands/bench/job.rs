@@ -1,9 +1,12 @@
-//! One job of the benchmark: its data, its times, and whether the two backends agree on it.
+//! One job of the benchmark: its times, and whether the two backends agree on it.
 
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-use wgpca::{Backend, Element, Gpu, Model, Pca, Result, Scaling, View, nalgebra::DMatrix};
+use wgpca::{
+    Backend, Element, Genotypes, Gpu, Input, Model, Pca, Result, Scaling, Sparse, View, nalgebra::DMatrix,
+};
+
+use super::data;
 
 /// Each backend may be off by the accuracy contract's 1e-5.
 pub const TOLERANCE: f64 = 2e-5;
@@ -15,15 +18,25 @@ pub struct Job {
     pub rows: usize,
     pub columns: usize,
     pub k: usize,
-    is_bytes: bool,
+    data: Data,
 }
 
-pub const JOBS: [Job; 5] = [
-    Job { rows: 4_000_000, columns: 16, k: 4, is_bytes: false },
-    Job { rows: 500_000, columns: 128, k: 16, is_bytes: false },
-    Job { rows: 120_000, columns: 784, k: 32, is_bytes: true },
-    Job { rows: 32_000, columns: 2_048, k: 32, is_bytes: false },
-    Job { rows: 1_024, columns: 64_000, k: 10, is_bytes: false },
+#[derive(Clone, Copy)]
+enum Data {
+    Floats,
+    Bytes,
+    Genotypes,
+    Sparse,
+}
+
+pub const JOBS: [Job; 7] = [
+    Job { rows: 4_000_000, columns: 16, k: 4, data: Data::Floats },
+    Job { rows: 500_000, columns: 128, k: 16, data: Data::Floats },
+    Job { rows: 120_000, columns: 784, k: 32, data: Data::Bytes },
+    Job { rows: 32_000, columns: 2_048, k: 32, data: Data::Floats },
+    Job { rows: 1_024, columns: 64_000, k: 10, data: Data::Floats },
+    Job { rows: 2_048, columns: 96_000, k: 10, data: Data::Genotypes },
+    Job { rows: 48_000, columns: 2_048, k: 50, data: Data::Sparse },
 ];
 
 /// In seconds, for the best run.
@@ -50,7 +63,12 @@ impl Timing {
 
 impl Job {
     pub fn element(self) -> &'static str {
-        if self.is_bytes { "u8" } else { "f32" }
+        match self.data {
+            Data::Floats => "f32",
+            Data::Bytes => "u8",
+            Data::Genotypes => "genotypes",
+            Data::Sparse => "sparse f32",
+        }
     }
 
     pub fn halved(self, times: u32) -> Self {
@@ -59,35 +77,32 @@ impl Job {
     }
 
     pub fn time(self, gpu: Option<&Gpu>) -> Result<Timing> {
-        match self.is_bytes {
-            true => self.time_on(&self.generate(|value| value as u8), gpu),
-            false => self.time_on(&self.generate(|value| value), gpu),
+        let Self { rows, columns, .. } = self;
+        match self.data {
+            Data::Floats => {
+                let values = data::dense(rows, columns, |value| value);
+                self.time_on(&View::row_major(&values, rows, columns)?, gpu)
+            }
+            Data::Bytes => {
+                let values = data::dense(rows, columns, |value| value as u8);
+                self.time_on(&View::row_major(&values, rows, columns)?, gpu)
+            }
+            Data::Genotypes => self.time_on(&Genotypes::new(data::calls(rows, columns), rows, columns)?, gpu),
+            Data::Sparse => {
+                let (starts, indices, values) = data::counts(rows, columns);
+                self.time_on(&Sparse::csr(rows, columns, &starts, &indices, &values)?, gpu)
+            }
         }
     }
 
-    /// Row-major values from 0 to 255, whose variances fall as real data's do.
-    fn generate<E: Element>(self, convert: impl Fn(f32) -> E + Sync) -> Vec<E> {
-        let mut values = bytemuck::zeroed_vec(self.rows * self.columns);
-        values.par_chunks_mut(self.columns).enumerate().for_each(|(row, values)| {
-            let mut rng = fastrand::Rng::with_seed(row as u64);
-            let shared = rng.f32() - 0.5;
-            for (column, value) in values.iter_mut().enumerate() {
-                let rank = if self.rows < self.columns { row } else { column };
-                *value =
-                    convert(128.0 + 20.0 * shared + 200.0 * (rng.f32() - 0.5) / (1.0 + rank as f32).sqrt());
-            }
-        });
-        values
-    }
-
-    fn time_on<E: Element<Score = f32> + Into<f64>>(self, values: &[E], gpu: Option<&Gpu>) -> Result<Timing> {
-        let (x, pca) =
-            (View::row_major(values, self.rows, self.columns)?, Pca::new(self.k).scaling(Scaling::Center));
+    fn time_on(self, x: &impl Input<Element: Element<Score = f32>>, gpu: Option<&Gpu>) -> Result<Timing> {
+        let scaling = if let Data::Genotypes = self.data { Scaling::Binomial } else { Scaling::Center };
+        let pca = Pca::new(self.k).scaling(scaling);
         let timed = |pca: Pca| -> Result<(f64, Model, DMatrix<f32>)> {
             let mut best = f64::INFINITY;
             let mut run = || {
                 let start = Instant::now();
-                pca.fit_transform(&x).inspect(|_| best = best.min(start.elapsed().as_secs_f64()))
+                pca.fit_transform(x).inspect(|_| best = best.min(start.elapsed().as_secs_f64()))
             };
             (1..RUNS).try_for_each(|_| run().map(drop))?;
             let (model, scores) = run()?;
@@ -98,10 +113,11 @@ impl Job {
             return Ok(Timing { job: self, cpu, gpu: None, auto: Backend::Cpu, difference: None });
         };
         let (seconds, model, scores) = timed(pca.clone().gpu(gpu).backend(Backend::Gpu))?;
-        let auto = pca.gpu(gpu).fit_transform(&x)?.0.backend();
-        let on_cpu = model.clone().with_backend(Backend::Cpu).transform(&x)?;
+        let auto = pca.gpu(gpu).fit_transform(x)?.0.backend();
+        let model = model.with_backend(Backend::Cpu);
+        let (on_cpu, residuals) = (model.transform(x)?, model.row_statistics(x)?.q_residuals);
         let difference =
-            of_variances(&model, &expected, &on_cpu).max(of_scores(values, &model, &scores, &on_cpu));
+            of_variances(&model, &expected, &on_cpu).max(of_scores(&scores, &on_cpu, &residuals));
         Ok(Timing { job: self, cpu, gpu: Some(seconds), auto, difference: Some(difference) })
     }
 }
@@ -116,17 +132,11 @@ fn of_variances(model: &Model, expected: &Model, scores: &DMatrix<f32>) -> f64 {
         / expected[0]
 }
 
-/// As a share of the centred row's length.
-fn of_scores<E: Element + Into<f64>>(
-    values: &[E],
-    model: &Model,
-    found: &DMatrix<f32>,
-    expected: &DMatrix<f32>,
-) -> f64 {
-    let (mean, errors) = (model.mean(), found - expected);
-    let of_row = |(row, values): (usize, &[E])| {
-        let squares: f64 = values.iter().zip(&mean).map(|(&value, mean)| (value.into() - mean).powi(2)).sum();
-        f64::from(errors.row(row).amax()) / squares.sqrt()
+/// As a share of the scaled row's length, whose square is that of its scores plus its residual.
+fn of_scores(found: &DMatrix<f32>, expected: &DMatrix<f32>, residuals: &[f64]) -> f64 {
+    let errors = found - expected;
+    let of_row = |(row, residual): (usize, &f64)| {
+        f64::from(errors.row(row).amax()) / (f64::from(expected.row(row).norm_squared()) + residual).sqrt()
     };
-    values.par_chunks(mean.len()).enumerate().map(of_row).reduce(|| 0.0, f64::max)
+    residuals.iter().enumerate().map(of_row).fold(0.0, f64::max)
 }

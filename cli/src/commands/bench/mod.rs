@@ -1,5 +1,6 @@
 //! `wgpca bench`.
 
+mod data;
 mod job;
 
 use std::{
@@ -16,7 +17,7 @@ use super::hardware::Device;
 use crate::output::{Grid, Progress, note};
 
 /// For each job, so that all of them take under a minute.
-const TIME_A_JOB: Duration = Duration::from_secs(9);
+const TIME_A_JOB: Duration = Duration::from_secs(7);
 /// A job starts with its sides halved this often.
 const HALVINGS: u32 = 4;
 
