@@ -45,8 +45,8 @@ def in_memory(cells: int, backends: list[str]) -> None:
         seconds, ours = best_time(partial(wgpca.scanpy.pca, x, K, backend=backend))  # type: ignore[arg-type]
         found, expected = (scores.var(axis=0, dtype=np.float64) for scores in (ours, theirs))
         print(
-            f"| {cells:,} | {backend} | {seconds:.3f} | {their_time:.3f} | {their_time / seconds:.1f}× "
-            f"| {np.abs(found - expected).max() / expected[0]:.0e} |",
+            f"| {cells:,} | {backend} | {seconds:.3f} | {their_time:.3f} "
+            f"| {their_time / seconds:.1f}× | {np.abs(found - expected).max() / expected[0]:.0e} |",
             flush=True,
         )
 

@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from test_manual import examples_of
 
 import wgpca
 
@@ -89,3 +90,9 @@ def test_other_formats_and_lost_files(folder):
             wgpca.PCA(2).fit(folder / name)
     with pytest.raises(FileNotFoundError, match=r"absent\.bed"):
         wgpca.PCA(2).fit(folder / "absent.bed")
+
+
+def test_the_manual_runs(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    exec(examples_of("genomes.md")[0], {})
+    assert (folder / "pcs.svg").exists()

@@ -3,12 +3,17 @@ from pathlib import Path
 
 from test_scikit_learn_suite import DIFFERENCES
 
-MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "python.md").read_text(encoding="utf-8")
+
+
+def examples_of(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {})
+    exec("\n".join(examples_of("python.md")), {})
     assert (tmp_path / "biplot.svg").exists()
 
 

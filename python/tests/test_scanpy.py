@@ -9,6 +9,7 @@ import pytest
 import scanpy
 import scipy.sparse
 from numpy.testing import assert_allclose
+from test_manual import examples_of
 
 import wgpca
 
@@ -66,7 +67,7 @@ def test_neighbours_follow_and_the_result_can_be_written(tmp_path):
     adata = cells()
     wgpca.scanpy.pca(adata)
     assert adata.obsm["X_pca"].shape == (400, 50)
-    scanpy.pp.neighbors(adata, n_pcs=4)
+    scanpy.pp.neighbors(adata, n_pcs=4, method="gauss")
     cell, neighbour = adata.obsp["distances"].nonzero()
     types = adata.obs["type"].to_numpy()
     assert np.mean(types[cell] == types[neighbour]) > 0.9
@@ -126,3 +127,12 @@ def test_bad_arguments_change_nothing(arguments, cause):
 def test_it_imports_neither_scanpy_nor_anndata():
     code = "import sys, wgpca.scanpy; sys.exit('scanpy' in sys.modules or 'anndata' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_manual_runs(tmp_path, monkeypatch):
+    """But for scanpy's UMAP, which takes minutes to compile."""
+    monkeypatch.chdir(tmp_path)
+    cells().write_h5ad("cells.h5ad")
+    names = {}
+    exec("".join(code for code in examples_of("cells.md") if "umap" not in code), names)
+    assert names["adata"].isbacked and "X_pca" in names["adata"].obsm

@@ -4,7 +4,9 @@ use std::assert_matches;
 
 use fastrand::Rng;
 use nalgebra::DMatrix;
-use wgpca::{Error, Genotypes, Missing, Model, Pca, Precision, Route, Scaling, Threads, Weighted};
+use wgpca::{
+    Backend, Error, Genotypes, Keep, Missing, Model, Pca, Precision, Route, Scaling, Threads, Weighted,
+};
 
 use crate::{
     Machine,
@@ -122,12 +124,17 @@ fn odd_variants_and_people(machine: &Machine) {
 
 /// The reference would take too long here, so the dense f64 passes stand in for it.
 fn several_tiles_on_every_route(machine: &Machine) {
-    for (people, variants, route) in
-        [(2_070, 4_200, Route::Gram), (3_500, 4_200, Route::MatrixFree), (8_300, 1_500, Route::MatrixFree)]
-    {
+    let jobs =
+        [(2_070, 4_200, Route::Gram), (3_500, 4_200, Route::MatrixFree), (8_300, 1_500, Route::MatrixFree)];
+    // Tiles are the CPU's. A GPU has something of its own only for the second.
+    let jobs = if machine.backend == Backend::Cpu { &jobs[..] } else { &jobs[1..2] };
+    for &(people, variants, route) in jobs {
         let x = cohort(people, variants, 0.01);
-        let (model, scores) = machine.pca(3).fit_transform(&packed(&x)).unwrap();
         let dense = Machine::cpu().pca(3).scaling(Scaling::Binomial).fit_transform(&imputed(&x)).unwrap();
+        // A fraction is never sought matrix-free at these sizes.
+        let fraction = Keep::Variance(0.999 * dense.0.cumulative_variance_ratio()[2]);
+        let keep = if route == Route::Gram { fraction } else { Keep::Count(3) };
+        let (model, scores) = machine.pca(keep).fit_transform(&packed(&x)).unwrap();
         assert_eq!((model.route(), model.precision()), (route, Precision::Single));
         assert_same(&model, &dense.0, 1e-6);
         assert_close(flat(&scores), flat(&dense.1), 1e-5 * model.total_variance().sqrt());
@@ -140,7 +147,7 @@ fn new_people_take_the_models_means(machine: &Machine) {
     // These start within a byte, too.
     for people in [0..43, 1..2, 6..39, 20..20] {
         let (x, dense) = (packed(&new).rows(people.clone()), filled(&new, &model.mean()));
-        let (dense, on_cpu) = (dense.rows_range(people), model.clone().with_backend(wgpca::Backend::Cpu));
+        let (dense, on_cpu) = (dense.rows_range(people), model.clone().with_backend(Backend::Cpu));
         assert_close(flat(&model.transform(&x).unwrap()), flat(&on_cpu.transform(&dense).unwrap()), 1e-4);
         let (found, expected) = (model.row_statistics(&x).unwrap(), on_cpu.row_statistics(&dense).unwrap());
         assert_close(found.q_residuals, expected.q_residuals, 1e-3);

@@ -146,7 +146,8 @@ fn main() {
         trials.extend([trial(test, Needs::Cpu), on_gpu(test)]);
     }
     // A GPU would write out every zero of these.
-    let huge: [Test; 2] = [
+    let huge: [Test; 3] = [
+        ("sparse::categories_with_equal_counts", sparse::categories_with_equal_counts),
         ("sparse::mixed_units_keep_their_small_components", sparse::mixed_units_keep_their_small_components),
         ("sparse::nothing_stored_at_all", sparse::nothing_stored_at_all),
     ];

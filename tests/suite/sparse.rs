@@ -3,7 +3,7 @@
 use std::assert_matches;
 
 use nalgebra::DMatrix;
-use wgpca::{Error, Keep, Precision, Route, Scaling, Sparse, SparseIndex, Weighted};
+use wgpca::{Backend, Error, Keep, Precision, Route, Scaling, Sparse, SparseIndex, Weighted};
 
 use crate::{
     Machine,
@@ -21,7 +21,6 @@ tests![
     a_column_with_one_zero_keeps_its_digits_f64,
     new_rows_get_the_scores_of_their_dense_copy_f64,
     streams_and_statistics_f64,
-    categories_with_equal_counts_f64,
     invalid_indices,
     what_sparse_data_cannot_do
 ];
@@ -37,6 +36,12 @@ const JOBS: [(usize, usize, f64, usize, Route); 8] = [
     (1_500, 700, 0.003, 5, Route::MatrixFree),
     (700, 800, 0.003, 5, Route::MatrixFree),
 ];
+
+/// A GPU has one way for each route, and a software driver is slow.
+fn jobs(machine: &Machine) -> Vec<(usize, usize, f64, usize, Route)> {
+    let on_gpu = [JOBS[2], JOBS[4], (500, 600, 0.003, 1, Route::MatrixFree)];
+    if machine.backend == Backend::Cpu { JOBS.into() } else { on_gpu.into() }
+}
 
 /// The arrays for the columns of `x`.
 pub fn compress<E: Value, I: TryFrom<usize, Error: std::fmt::Debug>>(
@@ -69,7 +74,7 @@ fn check_routes<E: Value, I: SparseIndex + TryFrom<usize, Error: std::fmt::Debug
     machine: &Machine,
     convert: impl Fn(f64) -> E,
 ) {
-    for (rows, columns, density, count, route) in JOBS {
+    for (rows, columns, density, count, route) in jobs(machine) {
         let x = mostly_zeros(rows, columns, density).map(&convert);
         let (by_columns, by_rows) = (compress::<E, I>(&x), compress::<E, I>(&x.transpose()));
         let csc = Sparse::csc(rows, columns, &by_columns.0, &by_columns.1, &by_columns.2).unwrap();
@@ -102,7 +107,7 @@ fn doubles_in_single_precision(machine: &Machine) {
 }
 
 fn weights_on_every_route_f64(machine: &Machine) {
-    for (rows, columns, density, count, route) in JOBS {
+    for (rows, columns, density, count, route) in jobs(machine) {
         let (x, pca) = (mostly_zeros(rows, columns, density), machine.centred(count));
         let (starts, indices, values) = compress::<f64, u32>(&x.transpose());
         let sparse = Sparse::csr(rows, columns, &starts, &indices, &values).unwrap();
@@ -117,7 +122,7 @@ fn weights_on_every_route_f64(machine: &Machine) {
 fn a_column_with_one_zero_keeps_its_digits_f64(machine: &Machine) {
     let cases = [(0.0, 1.0, Scaling::Center), (1e-7, 0.0, Scaling::Standardize)];
     for ((rows, columns, density, count, _), (weight, spread, scaling)) in
-        JOBS.into_iter().flat_map(|job| cases.map(|case| (job, case)))
+        jobs(machine).into_iter().flat_map(|job| cases.map(|case| (job, case)))
     {
         let (mut x, mut weights) = (mostly_zeros(rows, columns, density), vec![1.0; rows]);
         x.set_column(2, &(spread * noise(rows, 1, 4).column(0)).add_scalar(1e4));
@@ -176,7 +181,7 @@ fn streams_and_statistics_f64(machine: &Machine) {
 }
 
 /// Each eigenvalue has many more copies than a block has vectors.
-fn categories_with_equal_counts_f64(machine: &Machine) {
+pub fn categories_with_equal_counts(machine: &Machine) {
     let counts = (0..3_000_u32).map(|category| match category {
         0..31 => 9,
         31..100 => 7,

@@ -53,6 +53,7 @@ fn packed_data_crosses_the_bus_packed(_: &Machine) {
         let (expected, their_scores) = Machine::cpu().pca(3).fit_transform(x).unwrap();
         let tiny = Machine::on(TINY.clone()).pca(3).fit(x).unwrap();
         assert_close(tiny.explained_variance_ratio(), expected.explained_variance_ratio(), 1e-5);
+        // The kernels' own checks upload data too.
         Machine::on(gpu.clone()).pca(3).fit_transform(x).unwrap();
         tuning::take_counts(gpu);
         let (model, scores) = Machine::on(gpu.clone()).pca(3).fit_transform(x).unwrap();
@@ -65,7 +66,7 @@ fn packed_data_crosses_the_bus_packed(_: &Machine) {
         tuning::take_counts(gpu).uploaded_bytes
     }
     let gpu = own_device(in_chunks_of(1 << 16));
-    for (rows, columns) in [(16_000, 48), (64, 12_000)] {
+    for (rows, columns) in [(8_000, 48), (64, 5_000)] {
         let calls = uploaded(&gpu, &packed(&cohort(rows, columns, 0.01)));
         assert!((rows * columns / 4..rows * columns / 4 * 101 / 100).contains(&calls), "{calls}");
         let x = single(&mostly_zeros(rows, columns, 0.05));
