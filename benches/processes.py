@@ -6,9 +6,14 @@ from pathlib import Path
 
 
 def heap_of(process: int) -> int:
-    """The resident bytes that no file backs."""
-    lines = Path(f"/proc/{process}/status").read_text().splitlines()
-    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon"))
+    """The resident bytes that no file backs, with those of its children."""
+    try:
+        lines = Path(f"/proc/{process}/status").read_text().splitlines()
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    own = sum(1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon"))
+    return own + sum(heap_of(int(child)) for child in children)
 
 
 def measure(command: list[str]) -> tuple[float, int]:
