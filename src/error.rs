@@ -180,7 +180,7 @@ pub enum Error {
 
     /// A cohort lacks over a tenth of a model's variants.
     #[error(
-        "{unmatched} of the model's {variants} variants match none here by id and alleles, and the limit is 10%; \
+        "{unmatched} of the model's {variants} variants have no calls here under the same id and alleles, and the limit is 10%; \
          give both cohorts the same ids and strand, or fit on the variants that they share"
     )]
     UnmatchedVariants {

@@ -63,6 +63,7 @@ def test_chromosomes_are_one_cohort(folder):
     for chromosome in (1, 2):
         plink2(folder, f"--bfile cohort --chr {chromosome} --make-bed --out chr{chromosome}")
     cohort = wgpca.Cohort([folder / "chr1.bed", str(folder / "chr2.bed")])
+    cohort = pickle.loads(pickle.dumps(cohort))
     assert (cohort.ids[:2], cohort.families[0]) == (["p0", "p1"], "0")
     pca, whole = wgpca.PCA(3).fit(cohort), wgpca.PCA(3).fit(folder / "cohort.bed")
     assert list(pca.feature_names_in_[:2]) == ["rs0", "rs1"]

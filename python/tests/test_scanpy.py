@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import anndata
+import dask.array
 import numpy as np
 import pytest
 import scanpy
@@ -83,6 +84,29 @@ def test_a_copy_a_mask_and_a_bare_matrix():
     assert changed.obsm["X_pca"].shape == (400, 39)
     assert_allclose(changed.varm["PCs"], named.varm["PCs"])
     assert_allclose(wgpca.scanpy.pca(adata.X, mask_var=EVERY_OTHER), named.obsm["X_pca"])
+
+
+def test_what_else_scanpy_takes():
+    adata, theirs = cells(), cells()
+    wgpca.scanpy.pca(adata, 3, use_highly_variable=False)
+    scanpy.pp.pca(theirs, 3, mask_var=None)
+    assert_same_fields(adata, theirs)
+    lazy = dask.array.from_array(adata.X.toarray(), (150, 80)).map_blocks(scipy.sparse.csr_matrix)
+    for zero_center in (True, False):
+        arguments = {"zero_center": zero_center, "return_info": True, "svd_solver": "arpack"}
+        expected = scanpy.pp.pca(adata.X[:, EVERY_OTHER], 3, **arguments)
+        for x in (adata.to_df(), adata.X.tocoo(), lazy):
+            found = wgpca.scanpy.pca(x, 3, mask_var=EVERY_OTHER, **arguments)
+            for ours, their in zip(found, expected, strict=True):
+                assert_allclose(np.asarray(ours), their, atol=1e-3 * np.abs(their).max())
+
+
+def test_a_backed_file_that_cannot_be_taken(tmp_path):
+    anndata.AnnData(scipy.sparse.eye(17_000, format="csr")).write_h5ad(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    for data, advice in [(backed, "mask_var"), (backed[::2], "copy=True")]:
+        with pytest.raises(ValueError, match=advice):
+            wgpca.scanpy.pca(data)
 
 
 def test_a_view_leaves_its_parent_alone():

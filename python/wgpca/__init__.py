@@ -1,6 +1,9 @@
 """Principal component analysis on any GPU, with a fast CPU fallback."""
 
-from . import _threads, plot, scanpy
+from . import _threads, plot
+
+# It is not in `__all__`, where it would hide the package of that name.
+from . import scanpy as scanpy
 from ._analysis import Reconstruction, T2AndQ
 from ._cohort import Cohort
 from ._pca import PCA
@@ -16,7 +19,6 @@ __all__ = [
     "__version__",
     "plot",
     "release_memory",
-    "scanpy",
     "standardize",
 ]
 

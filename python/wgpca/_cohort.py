@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from . import _wgpca
 
@@ -41,6 +43,10 @@ class Cohort:
     def families(self) -> list[str]:
         return [family for family, _ in self._files.people()]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds only the paths."""
+        return partial(Cohort, autosomes=self.autosomes), (self.paths,)
+
     def _to_fit(self) -> _wgpca.Genotypes:
         return self._files.autosomal(self.autosomes)
 
@@ -48,14 +54,14 @@ class Cohort:
         genotypes, unmatched = self._files.matched_to(model)
         if unmatched:
             warnings.warn(
-                f"{unmatched} of the model's {genotypes.shape[1]} variants match none in this cohort "
-                "by id and alleles, and count as missing.",
+                f"{unmatched} of the model's {genotypes.shape[1]} variants have no calls in this "
+                "cohort under the same id and alleles, and count as missing.",
                 stacklevel=4,
             )
         return genotypes
 
 
-def as_cohort(x: object) -> Cohort | None:
+def as_cohort(x: Any) -> Cohort | None:
     """None unless `x` is a cohort, or names its files."""
     if isinstance(x, Cohort):
         return x

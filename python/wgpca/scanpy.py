@@ -1,6 +1,7 @@
 """PCA of single cells, in place of `scanpy.pp.pca`. It needs anndata, but not scanpy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from types import EllipsisType
 from typing import Any
 
@@ -9,10 +10,10 @@ import scipy.sparse
 from numpy.typing import DTypeLike
 
 from ._fitted import Fitted
-from ._input import Array, Data, Matrix, as_matrix, is_dask, result_dtype
+from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, is_dask, result_dtype
 from ._options import Backend, Device, options_of
 from ._pca import PCA
-from ._wgpca import Stream, fit_batches
+from ._wgpca import Stream, fit_batches, most_columns
 
 __all__ = ["pca"]
 
@@ -29,6 +30,8 @@ def pca(
     layer: str | None = None,
     zero_center: bool = True,
     mask_var: Array | str | None | EllipsisType = ...,
+    use_highly_variable: bool | None = None,
+    return_info: bool = False,
     dtype: DTypeLike = "float32",
     key_added: str | None = None,
     copy: bool = False,
@@ -55,37 +58,44 @@ def pca(
     mask_var : boolean array, str or None
         The genes to use, or the column of `var` that says which. The others get loadings of 0.
         The default is "highly_variable", if there is such a column.
+    use_highly_variable : bool, default=None
+        Another way to give `mask_var`: True is "highly_variable", and False is None.
+    return_info : bool, default=False
+        For anything but an AnnData, whether the components, their shares of the variance and their
+        variances are returned after the scores.
     dtype : default="float32"
         That of the scores.
     key_added : str, default=None
         The key for all three results, in place of the usual ones.
     copy : bool, default=False
-        Whether to return a changed copy, in memory, and leave `data` as it is.
+        Whether to return a changed copy, in memory. anndata closes a backed file to make one.
     svd_solver, random_state, chunked, chunk_size
         Without effect: the result is always exact, and the same each time.
     backend, device
         As in `wgpca.PCA`.
     """
+    if use_highly_variable is not None:
+        if mask_var is not ...:
+            raise ValueError("Give either `mask_var` or `use_highly_variable`, not both.")
+        mask_var = HIGHLY_VARIABLE if use_highly_variable else None
     estimator = PCA(scaling="center" if zero_center else "none", backend=backend, device=device)
     if not hasattr(data, "obsm"):
         if layer is not None or isinstance(mask_var, str):
             raise ValueError("Only an AnnData has layers, and columns to take a mask from.")
-        x = data if hasattr(data, "shape") else as_matrix(data)
+        x = data if _is_backed(data) else as_rows(data)
         mask = None if mask_var is ... or mask_var is None else _checked(mask_var, x.shape[1])
-        return _fit(estimator, n_comps, x, mask)[0].astype(dtype, copy=False)
+        scores, variance, ratio = _fit(estimator, n_comps, x, mask)
+        scores = scores.astype(dtype, copy=False)
+        return (scores, estimator.components_, ratio, variance) if return_info else scores
 
+    if data.isbacked and data.is_view and not copy:
+        raise ValueError("A view of a backed AnnData cannot hold the results; pass `copy=True`.")
     if mask_var is ...:
         mask_var = HIGHLY_VARIABLE if HIGHLY_VARIABLE in data.var else None
     mask, x = _mask_of(data, mask_var), data.X if layer is None else data.layers[layer]
     if x is None:
         raise ValueError("This AnnData has no X; name a `layer`.")
-    scores, total_variance = _fit(estimator, n_comps, x, mask)
-    if zero_center:
-        variance, ratio = estimator.explained_variance_, estimator.explained_variance_ratio_
-    else:
-        # As in a TruncatedSVD, these are about the means, though the components are not.
-        variance = np.array([column.var(dtype=np.float64) for column in scores.T], scores.dtype)
-        ratio = (variance / (total_variance or 1)).astype(scores.dtype)
+    scores, variance, ratio = _fit(estimator, n_comps, x, mask)
     loadings = np.zeros((data.n_vars, scores.shape[1]), scores.dtype if mask is None else float)
     loadings[... if mask is None else mask] = estimator.components_.T
     params = {
@@ -125,48 +135,60 @@ def _checked(given: Data, genes: int) -> Array:
     return mask
 
 
-def _fit(estimator: PCA, n_comps: int | None, x: Data, mask: Array | None) -> tuple[Any, float]:
-    """Returns the scores, and without centring the genes' total variance too."""
+def _fit(
+    estimator: PCA, n_comps: int | None, x: Data, mask: Array | None
+) -> tuple[Any, Array, Array]:
+    """Returns the scores, their variances, and the shares of the total that those are."""
     cells, genes = x.shape[0], x.shape[1] if mask is None else int(mask.sum())
     most = max(1, min(cells, genes) - 1)
     estimator.set_params(n_components=min(DEFAULT_COMPONENTS, most) if n_comps is None else n_comps)
-    if not _is_backed(x):
-        x = x if mask is None or mask.all() else x[:, mask]
+    if _is_backed(x):
+        blocks = partial(_blocks, x, mask)
+        _fit_blocks(estimator, blocks, genes, result_dtype(x))
+        scores, start = np.empty((cells, estimator.n_components_), result_dtype(x)), 0
+        for block in blocks():
+            scores[start : start + block.shape[0]] = estimator.transform(block)
+            start += block.shape[0]
+    else:
+        x = x if mask is None or mask.all() else as_rows(x)[:, mask]
         scores = estimator.fit_transform(x)
-        if estimator.scaling == "center":
-            return scores, 0.0
-        scores = np.asarray(scores)
-        return scores, _total_variance(estimator, _column_sums(x), cells)
+    if estimator.scaling == "center":
+        return scores, estimator.explained_variance_, estimator.explained_variance_ratio_
 
-    _fit_blocks(estimator, x, mask, genes)
-    scores = np.empty((cells, estimator.n_components_), result_dtype(x))
-    start, sums = 0, np.zeros(genes)
-    for block in _blocks(x, mask):
-        scores[start : start + block.shape[0]] = estimator.transform(block)
-        start, sums = start + block.shape[0], sums + _column_sums(block)
-    return scores, _total_variance(estimator, sums, cells)
-
-
-def _column_sums(x: Data) -> Array:
-    return np.asarray(x.astype(np.float64, copy=False).sum(axis=0)).ravel()
+    # As in a TruncatedSVD, these are about the means, though the components are not.
+    scores, sums = np.asarray(scores), np.zeros(genes)
+    for block in _blocks(x, mask) if _is_backed(x) else _parts(x):
+        sums += np.asarray(block.astype(np.float64, copy=False).sum(axis=0)).ravel()
+    squares = estimator._model().attribute("total_variance") * (cells - 1)
+    total = squares / cells - np.sum((sums / cells) ** 2)
+    variance = np.array([column.var(dtype=np.float64) for column in scores.T])
+    return scores, variance.astype(scores.dtype), (variance / (total or 1)).astype(scores.dtype)
 
 
-def _total_variance(uncentred: PCA, column_sums: Array, cells: int) -> float:
-    squares = uncentred._model().attribute("total_variance") * (cells - 1)
-    return float(squares / cells - np.sum((column_sums / cells) ** 2))
+def _parts(x: Data) -> Iterator[Data]:
+    """Of data that is in memory, or of a Dask array."""
+    return (part.compute() for part in x.rechunk({1: -1}).blocks) if is_dask(x) else iter([x])
 
 
 def _is_backed(x: Data) -> bool:
-    return not (isinstance(x, np.ndarray) or scipy.sparse.issparse(x) or is_dask(x))
+    """Whether it is one of anndata's sparse datasets, or an array of HDF5's or Zarr's."""
+    return hasattr(x, "to_memory") or type(x).__module__.partition(".")[0] in ("h5py", "zarr")
 
 
-def _fit_blocks(estimator: PCA, x: Data, mask: Array | None, genes: int) -> None:
-    options = options_of(estimator, None, result_dtype(x))
+def _fit_blocks(
+    estimator: PCA, blocks: Callable[[], Iterator[Matrix]], genes: int, dtype: Dtype
+) -> None:
+    options = options_of(estimator, None, dtype)
+    if genes > (most := most_columns(options.missing)):
+        raise ValueError(
+            f"A backed matrix can have at most {most:,} genes in its PCA, not {genes:,}. Choose "
+            "them with `mask_var`, or with `scanpy.pp.highly_variable_genes`."
+        )
 
     def read(in_f64: bool) -> bytes:
         stream, start = Stream(options, genes), 0
         stream.compute_in_f64(in_f64)
-        for block in _blocks(x, mask):
+        for block in blocks():
             try:
                 stream.push(block, None)
             except ValueError as error:
@@ -175,7 +197,7 @@ def _fit_blocks(estimator: PCA, x: Data, mask: Array | None, genes: int) -> None
         return stream.to_bytes()
 
     model = fit_batches(options, genes, read)
-    estimator._adopt(Fitted(options, genes, result_dtype(x), model))
+    estimator._adopt(Fitted(options, genes, dtype, model))
 
 
 def _blocks(x: Data, mask: Array | None) -> Iterator[Matrix]:

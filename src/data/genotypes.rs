@@ -87,6 +87,16 @@ impl<'a> Genotypes<'a> {
         Self { places, names: None, ..self.clone() }
     }
 
+    #[cfg(feature = "plink")]
+    pub(crate) fn has_a_call(&self, variant: usize) -> bool {
+        const PEOPLE_AT_ONCE: usize = 256;
+        let mut words = [0; PEOPLE_AT_ONCE / super::CALLS_A_WORD];
+        super::steps(0..self.n_people(), PEOPLE_AT_ONCE).any(|people| {
+            self.calls().part(people.clone(), variant..variant + 1).read(0, false, &mut words);
+            words.iter().map(|word| word.count_ones() as usize).sum::<usize>() < 2 * people.len()
+        })
+    }
+
     pub(crate) fn calls(&self) -> Calls<'_> {
         let Self { sets, places, people, names } = self;
         Calls { sets, places, first_person: people.start, people: people.len(), names: names.as_ref() }

@@ -54,7 +54,14 @@ pub(crate) fn encode(kind: &str, header: impl Serialize, mut tensors: Vec<Tensor
     let views: Vec<_> = views.collect::<Result<_, safetensors::SafeTensorError>>().map_err(bad)?;
     check_room(tensors.iter().map(|tensor| tensor.2.len()).sum())?;
     let mut bytes =
-        safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(bad)?;
+        safetensors::serialize(views, Some(HashMap::from([(KEY.into(), header)]))).map_err(|error| {
+            match error {
+                safetensors::SafeTensorError::HeaderTooLarge => {
+                    Error::Unsupported("saving feature names that take over 100 MB")
+                }
+                _ => bad(error),
+            }
+        })?;
     let (place, digits) = checksum(&bytes)?;
     bytes[place].copy_from_slice(digits.as_bytes());
     Ok(bytes)

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::Cohort;
 use crate::{Error, Genotypes, Model, Result, data::VariantNames};
 
-/// What a .bim has for an id, or for an allele, that is not known.
-const NO_ID: &str = ".";
+/// What a .bim has for an allele that is not known.
 const NO_ALLELE: [&str; 2] = ["0", "."];
 
 /// A cohort's genotypes at a model's variants.
@@ -22,17 +21,17 @@ pub struct Matched {
 }
 
 impl Cohort {
-    /// Finds each of the model's variants by its id and its two alleles, in either order. One that is found twice
-    /// counts as unmatched. Unmatched variants shrink the scores by their share, so over a tenth is an error.
+    /// Finds each of the model's variants by its id and its two alleles, in either order. One that is found twice, or
+    /// that nobody here has a call for, counts as unmatched. Unmatched variants shrink the scores by their share, so over a tenth is an error.
     pub fn matched_to(&self, model: &Model) -> Result<Matched> {
         let wanted = model.options.variant_names();
         let wanted = wanted.ok_or(Error::Unsupported(
             "matching variants to a model that was not fitted on a PLINK file set",
         ))?;
-        if wanted == *self.names() {
-            return Ok(Matched { genotypes: self.genotypes.clone(), unmatched: 0, swapped: 0 });
+        let mut found = self.find_whole_chromosomes(&wanted).unwrap_or_else(|| find(&wanted, self.names()));
+        for (found, feature) in found.iter_mut().zip(model.features()) {
+            found.take_if(|&mut (variant, _)| feature.variance > 0.0 && !self.genotypes.has_a_call(variant));
         }
-        let found = find(&wanted, self.names());
         let (unmatched, variants) = (found.iter().filter(|found| found.is_none()).count(), found.len());
         if 10 * unmatched > variants {
             return Err(Error::UnmatchedVariants { unmatched, variants });
@@ -42,14 +41,30 @@ impl Cohort {
         genotypes.names = Some(wanted);
         Ok(Matched { genotypes, unmatched, swapped })
     }
+
+    /// If the `wanted` variants are exactly those of some of its chromosomes, as in the cohort that was fitted, their
+    /// order matches even those that share an id.
+    fn find_whole_chromosomes(&self, wanted: &VariantNames) -> Option<Vec<Option<(usize, bool)>>> {
+        let (own, mut found, mut start) = (self.names(), Vec::new(), 0);
+        for chromosome in self.chromosomes.chunk_by(PartialEq::eq) {
+            let variants = start..start + chromosome.len();
+            start = variants.end;
+            let comes_next =
+                |wanted: &[String], own: &[String]| wanted[found.len()..].starts_with(&own[variants.clone()]);
+            if comes_next(&wanted.ids, &own.ids) && comes_next(&wanted.alleles, &own.alleles) {
+                found.extend(variants.map(|variant| Some((variant, false))));
+            }
+        }
+        (found.len() == wanted.ids.len()).then_some(found)
+    }
 }
 
 /// For each `wanted` variant, where it is `among` the others, and whether its alleles are swapped there.
 fn find(wanted: &VariantNames, among: &VariantNames) -> Vec<Option<(usize, bool)>> {
-    // An id that many variants share, as a blank would be, tells none of them apart.
+    // An id that many variants share, as a placeholder would be, tells none of them apart.
     const MOST_WITH_AN_ID: usize = 16;
     let mut with_id = HashMap::<&str, Vec<usize>>::new();
-    for (variant, id) in among.ids.iter().enumerate().filter(|(_, id)| *id != NO_ID) {
+    for (variant, id) in among.ids.iter().enumerate() {
         with_id.entry(id).or_default().push(variant);
     }
     let find_one = |(id, alleles): (&String, &String)| {

@@ -14,20 +14,22 @@
 
 mod bed;
 mod chromosome;
+mod format;
 mod matching;
 mod tables;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use chromosome::Chromosome;
 pub use chromosome::HUMAN_AUTOSOMES;
+pub use format::{HEADER, refuse_other_formats};
 pub use matching::Matched;
 pub use tables::Person;
 
 use crate::{Error, Genotypes, Result, data::VariantNames};
-
-/// How a .bed file starts, and a .pgen file too.
-pub const MAGIC: [u8; 2] = [0x6c, 0x1b];
 
 /// Some people, and their genotypes. The .bed files are mapped, so they take no memory of their own, and must not
 /// change while the cohort is in use.
@@ -40,13 +42,13 @@ pub struct Cohort {
 
 impl Cohort {
     /// Each path names a .bed file, with its .bim and .fam beside it. Several must have the same people in the
-    /// same order, as the file sets of a cohort's chromosomes do.
+    /// same order and no variant in common, as the file sets of a cohort's chromosomes do.
     pub fn open(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
         let (mut first, mut variants, mut parts) = (None, tables::Variants::default(), Vec::new());
         for path in paths {
             let path = path.as_ref();
             let bed = bed::Bed::open(path)?;
-            let (fam, bim) = (beside(path, "fam"), beside(path, "bim"));
+            let [fam, bim] = side_files(path);
             let (people, count) = (tables::read_people(&fam)?, variants.read(&bim)?);
             parts.push(bed.into_genotypes((&fam, people.len()), (&bim, count))?);
             match &first {
@@ -55,13 +57,14 @@ impl Cohort {
             }
         }
         let (_, people) = first.ok_or_else(|| Error::BadGenotypes("no .bed file was named".into()))?;
+        variants.check_none_is_in_two_files()?;
         let mut genotypes = Genotypes::joined(&parts);
         genotypes.names = Some(VariantNames { ids: variants.ids.into(), alleles: variants.alleles.into() });
         Ok(Self { people: people.into(), chromosomes: variants.chromosomes.into(), genotypes })
     }
 
     /// Without the variants on the sex chromosomes and in the mitochondria, as `plink2 --pca` takes it. Otherwise
-    /// a component would tell the sexes apart.
+    /// a component would tell the sexes apart. Those with a negative position, which is PLINK's mark for a variant to skip, go too.
     ///
     /// As in PLINK, the four numbers after those of the species' `autosomes` stand for X, Y, XY and MT. A higher
     /// one is an error, since the species must then be another.
@@ -87,7 +90,7 @@ impl Cohort {
         &self.people
     }
 
-    /// The ids of the columns.
+    /// The ids of the columns. A variant that has `.` for one goes by its place, such as `7:11705`.
     pub fn variants(&self) -> &[String] {
         &self.names().ids
     }
@@ -102,10 +105,11 @@ impl Cohort {
     }
 }
 
-/// The file with this `extension`, which is in capitals if that of `bed` is.
-fn beside(bed: &Path, extension: &str) -> std::path::PathBuf {
+/// The .fam and the .bim that go with a .bed file.
+pub fn side_files(bed: &Path) -> [PathBuf; 2] {
     let is_in_capitals = bed.extension().is_some_and(|own| own == "BED");
-    bed.with_extension(if is_in_capitals { extension.to_uppercase() } else { extension.into() })
+    if is_in_capitals { ["FAM", "BIM"] } else { ["fam", "bim"] }
+        .map(|extension| bed.with_extension(extension))
 }
 
 fn bad(path: &Path, why: impl std::fmt::Display) -> Error {

@@ -1,12 +1,19 @@
 //! The two text files of a file set.
 
-use std::{io, path::Path};
+use std::{
+    collections::HashMap,
+    io,
+    path::{Path, PathBuf},
+};
 
-use super::{Chromosome, bad};
+use super::{Chromosome, bad, chromosome::without_prefix};
 use crate::{
     Result,
     file::{io_error, open_regular},
 };
+
+const NO_ID: &str = ".";
+const FIELDS: usize = 6;
 
 /// One line of a .fam file. The fields are as it spells them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +69,8 @@ pub struct Variants {
     pub chromosomes: Vec<Chromosome>,
     pub ids: Vec<String>,
     pub alleles: Vec<String>,
+    /// Each with the number of variants up to its end.
+    files: Vec<(PathBuf, usize)>,
 }
 
 impl Variants {
@@ -70,16 +79,42 @@ impl Variants {
         let before = self.ids.len();
         for_each_record(path, "CHR", |fields| {
             // The genetic distance may be left out.
-            let (&[chromosome, id, _, _, counted, other] | &[chromosome, id, _, counted, other]) = fields
+            let (&[code, id, _, position, counted, other] | &[code, id, position, counted, other]) = fields
             else {
                 return false;
             };
-            self.chromosomes.push(Chromosome::parse(chromosome));
-            self.ids.push(id.into());
+            let code = without_prefix(code);
+            self.chromosomes.push(if position.starts_with('-') {
+                Chromosome::Skipped
+            } else {
+                Chromosome::parse(code)
+            });
+            self.ids.push(if id == NO_ID { format!("{code}:{position}") } else { id.into() });
             self.alleles.push([counted, other].join(" "));
             true
         })?;
+        self.files.push((path.into(), self.ids.len()));
         Ok(self.ids.len() - before)
+    }
+
+    /// It would count twice, as happens if a pattern for the files also matches a subset of them.
+    pub fn check_none_is_in_two_files(&self) -> Result<()> {
+        if self.files.len() == 1 {
+            return Ok(());
+        }
+        let mut first_files = HashMap::new();
+        for (variant, key) in self.chromosomes.iter().zip(&self.ids).zip(&self.alleles).enumerate() {
+            let file = self.files.partition_point(|&(_, end)| end <= variant);
+            let first = *first_files.entry(key).or_insert(file);
+            if first != file {
+                let (id, first) = (&self.ids[variant], self.files[first].0.display());
+                return Err(bad(
+                    &self.files[file].0,
+                    format!("has the variant `{id}`, which {first} has too"),
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -90,7 +125,12 @@ fn for_each_record(path: &Path, first_name: &str, mut take: impl FnMut(&[&str]) 
     let (mut fields, mut is_first) = (Vec::new(), true);
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
         fields.clear();
-        fields.extend(line.split_ascii_whitespace());
+        // Between tabs, a name may have spaces in it.
+        fields.extend(line.split('\t').map(str::trim).filter(|field| !field.is_empty()));
+        if fields.len() < FIELDS {
+            fields.clear();
+            fields.extend(line.split_ascii_whitespace());
+        }
         let Some(first) = fields.first() else { continue };
         let is_header = std::mem::take(&mut is_first)
             && (first.starts_with('#') || first.eq_ignore_ascii_case(first_name));
@@ -98,7 +138,7 @@ fn for_each_record(path: &Path, first_name: &str, mut take: impl FnMut(&[&str]) 
             let count = fields.len();
             return Err(bad(
                 path,
-                format!("has {count} fields on line {number}, but needs 6 between spaces or tabs"),
+                format!("has {count} fields on line {number}, but needs {FIELDS} between spaces or tabs"),
             ));
         }
     }

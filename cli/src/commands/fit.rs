@@ -201,13 +201,15 @@ impl Arguments {
 
     fn pca(&self, rows: f64, columns: usize, names: Option<&[String]>, has_genotypes: bool) -> Pca {
         let wants_all = self.wants_all(rows, columns);
-        let (keep, scaling) = match (has_genotypes, wants_all) {
-            (true, _) => (Keep::Count(KEPT_OF_A_COHORT.min(rows as usize).min(columns)), Scaling::Binomial),
-            (_, true) => (Keep::All, Scaling::default()),
-            (_, false) => (KEPT_OF_A_LARGE_TABLE, Scaling::default()),
+        let keep = match (has_genotypes, wants_all) {
+            (true, _) => Keep::Count(KEPT_OF_A_COHORT.min(rows as usize).min(columns)),
+            (_, true) => Keep::All,
+            (_, false) => KEPT_OF_A_LARGE_TABLE,
         };
-        let pca = Pca::new(self.keep.unwrap_or(keep))
-            .scaling(self.scaling.unwrap_or(scaling))
+        let pca = self
+            .scaling
+            .into_iter()
+            .fold(Pca::new(self.keep.unwrap_or(keep)), Pca::scaling)
             .ddof(self.ddof)
             .whiten(self.whiten)
             .missing(self.missing)

@@ -5,7 +5,7 @@ use std::{fs::File, io::Read, ops::Range, path::Path};
 use anyhow::{Result, anyhow, ensure};
 use wgpca::{
     Error, Genotypes, Model,
-    plink::{Cohort, MAGIC, Person},
+    plink::{Cohort, HEADER, Person},
 };
 
 use super::{
@@ -30,10 +30,10 @@ pub struct People {
 }
 
 pub fn is_file_set(path: &Path) -> bool {
-    let mut start = [0; MAGIC.len()];
+    let mut start = [0; HEADER.len()];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == MAGIC
+        && start == HEADER
 }
 
 /// With the variants of `model`, or else with those on the autosomes.
@@ -61,12 +61,17 @@ pub fn open(options: &Options, model: Option<&Model>) -> Result<(People, Selecti
         Some(model) => {
             let matched = cohort.matched_to(model)?;
             let what = format!("the model's {}", model.n_features());
-            (matched.genotypes, matched.unmatched, what, "none here has the same id and alleles")
+            (matched.genotypes, matched.unmatched, what, "none here has calls under the same id and alleles")
         }
         None => {
             let genotypes = cohort.autosomal(options.autosomes).map_err(explain)?.genotypes().clone();
             let left_out = variants - genotypes.n_variants();
-            (genotypes, left_out, variants.to_string(), "they are on a sex chromosome, or mitochondrial")
+            (
+                genotypes,
+                left_out,
+                variants.to_string(),
+                "they are on a sex chromosome or MT, or have a negative position",
+            )
         }
     };
     let notes = (left_out > 0).then(|| Note { what: format!("{left_out} of {what} variants"), reason });

@@ -27,9 +27,9 @@ mod tenx;
 mod text;
 mod transposed;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 pub use batch::Batch;
 pub use dense::Kind;
 use left_out::LeftOut;
@@ -48,6 +48,11 @@ pub fn file_name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
+/// The files that are read along with `path`, or in its place if it is a folder.
+pub fn side_files(path: &Path) -> Vec<PathBuf> {
+    if cohort::is_file_set(path) { wgpca::plink::side_files(path).into() } else { tenx::files_of(path) }
+}
+
 /// The format is told by the first bytes. Also says whether the shard has obeyed `--transpose`.
 fn open_shard(
     path: &Path,
@@ -57,15 +62,16 @@ fn open_shard(
 ) -> Result<(Box<dyn Shard>, bool)> {
     let mut source = Source::open(path)?;
     let start = source.head(16)?;
+    // The caller puts the file's name before the message.
+    wgpca::plink::refuse_other_formats(path, &start)
+        .map_err(|error| anyhow!(error.to_string().replacen(&path.display().to_string(), "it", 1)))?;
     Ok(if start.starts_with(npy::MAGIC) {
         (Box::new(npy::open(source.map()?, options.transposes())?), true)
     } else if start.to_ascii_lowercase().starts_with(matrix_market::MAGIC) {
         (Box::new(matrix_market::open(&source, path, options)?), true)
     } else if parquet::is_parquet(&start) {
         (Box::new(parquet::Parquet::open(source.map()?, &options.roles, known)?), false)
-    } else if start.starts_with(b"##fileformat=VCF") || start.starts_with(b"#CHROM\tPOS\tID\t") {
-        bail!("it is a VCF file; convert it with `plink2 --vcf FILE --max-alleles 2 --make-bed --out cohort`")
-    } else if start.starts_with(&wgpca::plink::MAGIC) {
+    } else if start.starts_with(&wgpca::plink::HEADER) {
         bail!("it holds genotypes, which cannot be piped, compressed or joined to a table")
     } else {
         (Box::new(text::Text::open(source, options, known, is_read_again)?), false)

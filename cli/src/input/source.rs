@@ -43,6 +43,12 @@ impl Source {
             ensure!(!io::stdin().is_terminal(), "it is a terminal; name a file, or pipe one in");
             return Self::pipe(io::stdin());
         }
+        let bed = path.with_added_extension("bed");
+        ensure!(
+            path.exists() || !bed.exists(),
+            "there is no such file; for a PLINK file set, name {}",
+            bed.display()
+        );
         let metadata = fs::metadata(path)?;
         ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
         if !metadata.is_file() {

@@ -12,6 +12,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Options, Strings, lines::decoded, source::Source};
 
 const PACKINGS: [&str; 3] = ["", ".gz", ".zst"];
+const GENES: &[&str] = &["features", "genes"];
+const BARCODES: &[&str] = &["barcodes"];
 
 /// `None` unless `folder` is one, and holds a matrix with its barcodes.
 pub fn matrix_in(folder: &Path) -> Result<Option<PathBuf>> {
@@ -19,7 +21,7 @@ pub fn matrix_in(folder: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let mut matrices = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    matrices.retain(|path| file_beside(path, &["barcodes"]).is_some());
+    matrices.retain(|path| file_beside(path, BARCODES).is_some());
     matrices.sort();
     if let [first, second, ..] = &matrices[..] {
         let (count, first, second) = (matrices.len(), first.display(), second.display());
@@ -30,10 +32,16 @@ pub fn matrix_in(folder: &Path) -> Result<Option<PathBuf>> {
     Ok(matrices.pop())
 }
 
+/// The matrix that `path` is or holds, and the files that name its rows and columns.
+pub fn files_of(path: &Path) -> Vec<PathBuf> {
+    let matrix = matrix_in(path).ok().flatten().unwrap_or_else(|| path.into());
+    [GENES, BARCODES].iter().filter_map(|stems| file_beside(&matrix, stems)).chain([matrix.clone()]).collect()
+}
+
 /// The names of the file's rows and of its columns, which number as in `shape`. Either may be empty.
 pub fn names_beside(path: &Path, shape: [usize; 2], options: &Options) -> Result<(Strings, Strings)> {
-    let genes = gene_names(&lines_beside(path, &["features", "genes"], options)?);
-    let barcodes = lines_beside(path, &["barcodes"], options)?;
+    let genes = gene_names(&lines_beside(path, GENES, options)?);
+    let barcodes = lines_beside(path, BARCODES, options)?;
     let cells: Strings = barcodes.iter().map(|line| fields(line).0).collect();
     let fits =
         |[rows, columns]: [usize; 2]| [0, rows].contains(&genes.len()) && [0, columns].contains(&cells.len());

@@ -14,6 +14,7 @@ use super::{
     earlier::{Product, check_replaceable},
     interrupt::unfinished,
 };
+use crate::input::side_files;
 
 /// Opens the outputs of one command.
 pub struct Outputs {
@@ -75,11 +76,12 @@ impl Outputs {
     fn is_input(&self, path: &Path) -> bool {
         let Ok(output) = Handle::from_path(path) else { return false };
         // Opening a named pipe would use it up.
-        let handle = |input: &PathBuf| match input.to_str() {
+        let handle = |input: PathBuf| match input.to_str() {
             Some("-") => Handle::stdin().ok(),
             _ => input.is_file().then(|| Handle::from_path(input).ok())?,
         };
-        self.inputs.iter().filter_map(handle).any(|input| input == output)
+        let side_files = self.inputs.iter().flat_map(|input| side_files(input));
+        self.inputs.iter().cloned().chain(side_files).filter_map(handle).any(|input| input == output)
     }
 }
 

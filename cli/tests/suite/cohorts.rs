@@ -90,6 +90,7 @@ fn chromosomes_in_several_file_sets_are_one_cohort() {
     let folder =
         with_set(with_set(Folder::new(), "a", &all()[..101], |_| false), "b", &all()[101..], |_| false);
     assert_is_model_of(&folder.json("fit a.bed b.bed"), &all());
+    folder.refuses("fit a.bed b.bed ./a.bed", &["./a.bim has the variant `rs0`, which a.bim has too"]);
     let folder = folder.with("b.fam", fam(0..PEOPLE).replace("p7 ", "q7 "));
     folder.refuses("fit a.bed b.bed", &["b.fam has `pop1 q7` where a.fam has `pop1 p7`"]);
 }
@@ -104,6 +105,10 @@ fn side_files_as_people_save_them() {
         .with("c.bim", bim)
         .with("c.fam", format!("#FID IID PAT MAT SEX PHENO\n\n{}", fam(0..PEOPLE)));
     assert_is_model_of(&folder.json("fit c.bed"), &all());
+    let folder = folder.with("c.fam", fam(0..PEOPLE).replace(' ', "\t").replace("pop", "Han "));
+    assert!(folder.printed("fit c.bed --scores -").contains("\np1,Han 1,"));
+    let folder = cohort().with("c.bim", self::bim(&all(), |_| false).replace("\t0\t1\t", "\t0\t-1\t"));
+    assert_is_model_of(&folder.json("fit c.bed"), &[&[0], &all()[2..]].concat());
 }
 
 #[test]
@@ -150,11 +155,50 @@ fn another_cohort_is_matched_by_id_and_alleles() {
 }
 
 #[test]
-fn variants_without_ids_match_only_their_own_file() {
-    let blank = String::from_iter((0..VARIANTS).map(|at| format!("1 . 0 {at} A G\n")));
-    let folder = with_set(cohort().with("c.bim", blank), "named", &all(), |_| false);
-    assert_eq!(folder.printed("fit c.bed -o model --scores -"), folder.printed("transform model c.bed"));
-    folder.refuses("transform model named.bed", &["240 of"]);
+fn a_model_matches_its_own_cohort_whatever_the_ids() {
+    for id in [".", "NA"] {
+        let lines = (0..VARIANTS).map(|at| format!("{} {id} 0 {at} A G\n", ["1", "X", "2"][at / 100]));
+        let folder = cohort().with("c.bim", String::from_iter(lines));
+        assert_eq!(folder.printed("fit c.bed -o model --scores -"), folder.printed("transform model c.bed"));
+    }
+}
+
+#[test]
+fn variants_without_ids_are_matched_by_place() {
+    let blank = |order: &[usize]| String::from_iter(order.iter().map(|at| format!("chr1 . 0 {at} A G\n")));
+    let reversed = Vec::from_iter((0..VARIANTS).rev());
+    let folder = with_set(cohort().with("c.bim", blank(&all())), "new", &reversed, |_| false);
+    let scores = folder.printed("fit c.bed -o model --scores -");
+    folder.refuses("transform model new.bed", &["240 of"]);
+    assert_eq!(folder.with("new.bim", blank(&reversed)).printed("transform model new.bed"), scores);
+}
+
+#[test]
+fn a_variant_with_no_call_is_unmatched() {
+    let mut bytes = bed(&all(), |_| false);
+    bytes[3..3 + 30 * PEOPLE.div_ceil(4)]
+        .chunks_mut(6)
+        .for_each(|variant| variant.copy_from_slice(&[0x55, 0x55, 0x55, 0x55, 0x55, 0x05]));
+    let folder = with_set(cohort(), "new", &all(), |_| false).with("new.bed", bytes);
+    folder.printed("fit c.bed -o model");
+    folder.refuses("transform model new.bed", &["30 of", "no calls"]);
+    // In a model of their own they have no weight, so nothing is lost.
+    assert_eq!(folder.printed("fit new.bed -o model --scores -"), folder.printed("transform model new.bed"));
+}
+
+#[test]
+fn people_who_have_only_the_first_alleles_are_no_padding() {
+    let mut bytes = bed(&all(), |_| false);
+    // The first person and the last.
+    bytes[3..]
+        .chunks_mut(6)
+        .for_each(|variant| (variant[0], variant[5]) = (variant[0] & 0xfc, variant[5] & 0x03));
+    assert_eq!(cohort().with("c.bed", bytes).json("fit c.bed")["n_rows"], PEOPLE);
+}
+
+#[test]
+fn no_output_replaces_a_side_file() {
+    cohort().refuses("fit c.bed --scores c.fam --force", &["it is an input"]);
 }
 
 #[test]
@@ -193,6 +237,10 @@ fn other_formats_get_the_command_that_converts_them() {
         .with("t.csv", SAMPLE);
     folder.refuses("fit c.pgen", &["plink2 --pfile c ", "--make-bed"]);
     folder.refuses("fit c.vcf", &["plink2 --vcf", "--make-bed"]);
+    folder.refuses("fit c", &["name c.bed"]);
+    Folder::new()
+        .with("c.bcf", b"BCF\x02\x02")
+        .refuses("fit c.bcf", &["c.bcf: it is a BCF", "plink2 --bcf c.bcf"]);
     folder.refuses("fit t.csv c.bed", &["c.bed", "genotypes"]);
     folder.refuses("fit c.bed --drop rs1", &["plink2"]);
     folder.refuses("fit c.bed --missing drop", &["takes the mean"]);

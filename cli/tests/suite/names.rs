@@ -103,6 +103,9 @@ fn a_10x_folder_has_a_row_for_each_cell() {
     let folder = tenx("E1\tA\nE2\tB\nE3\tC\nE4\tD\n");
     assert_fits(&folder.json("fit . -o model"), &counts().transpose(), 1e-12);
     assert!(folder.printed("transform model .").contains("\nAAG,"));
+    for input in ["matrix.mtx", "genes.tsv"] {
+        folder.refuses(&format!("fit . --scores {input} --force"), &["it is an input"]);
+    }
     assert_fits(&folder.json("fit . --transpose=no"), &counts(), 1e-12);
     folder
         .with("s2_matrix.mtx", COORDINATES)
