@@ -20,6 +20,10 @@
     not(feature = "gpu"),
     allow(unreachable_code, dead_code, unused_variables, reason = "no GPU can exist")
 )]
+#![cfg_attr(
+    all(feature = "gpu", not(feature = "plink")),
+    allow(dead_code, reason = "only file sets join and select variants")
+)]
 
 mod backend;
 mod data;

@@ -87,7 +87,6 @@ impl<'a> Genotypes<'a> {
         Self { places, names: None, ..self.clone() }
     }
 
-    #[cfg(feature = "plink")]
     pub(crate) fn has_a_call(&self, variant: usize) -> bool {
         const PEOPLE_AT_ONCE: usize = 256;
         let mut words = [0; PEOPLE_AT_ONCE / super::CALLS_A_WORD];

@@ -14,8 +14,10 @@ use super::{
     shard::{self, Column, Content, Positions, Rows, Selection, Shard},
 };
 
+type Field = fn(&Person) -> &str;
+
 /// The columns of a .fam file that can go along with the results, the id first.
-const FIELDS: [(&str, fn(&Person) -> &str); 4] = [
+const FIELDS: [(&str, Field); 4] = [
     ("IID", |person| &person.id),
     ("FID", |person| &person.family),
     ("SEX", |person| &person.sex),

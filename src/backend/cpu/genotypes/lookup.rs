@@ -45,7 +45,7 @@ pub struct Product<'a, T> {
 
 impl<T: Real> Lookup<T> {
     pub fn new() -> Self {
-        let tables = vec![Line::default(); LINES].try_into().ok().expect("it has that length");
+        let tables = vec![Line::default(); LINES].try_into().expect("it has that length");
         Self { tables, sums: Vec::new() }
     }
 

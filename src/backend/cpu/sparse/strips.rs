@@ -64,13 +64,13 @@ fn of_strip(
             vectorized!(simd => for (unread, sums) in unread.iter_mut().zip(&mut sums) {
                 let (mut entries, mut run) = (unread.clone(), [f64x8::splat(simd, 0.0); WIDTH / 8]);
                 while let Some((line, value)) = entries.next_if(|entry| entry.0 < slab.end) {
-                    for (run, cells) in run.iter_mut().zip(dense[line % SLAB].0.chunks_exact(8)) {
+                    for (run, cells) in run.iter_mut().zip(dense[line % SLAB].0.as_chunks::<8>().0) {
                         *run = f64x8::from_slice(simd, cells).mul_add(value, *run);
                     }
                 }
                 *unread = entries;
                 let mut terms = [0.0; WIDTH];
-                run.iter().zip(terms.chunks_exact_mut(8)).for_each(|(run, terms)| run.store_slice(terms));
+                run.iter().zip(terms.as_chunks_mut::<8>().0).for_each(|(run, terms)| run.store_slice(terms));
                 sums.iter_mut().zip(terms).for_each(|(sum, term)| sum.add(term));
             });
         }
