@@ -140,8 +140,8 @@ def test_ctrl_c_stops_a_long_fit_and_other_threads_run_meanwhile():
 def test_signals_stop_a_transform_of_rows_with_holes():
     script = """
         rng = np.random.default_rng(0)
-        rows = rng.standard_normal((10_000, 400))
-        pca, ticks = PCA(missing="mean").fit(rows[:1_000]), iter(range(10))
+        rows = rng.standard_normal((60_000, 400))
+        pca, ticks = PCA(200, missing="mean").fit(rows[:1_000]), iter(range(10))
         rows[rng.random(rows.shape) < 0.3] = np.nan
         # Signals that wait for the end of a call run the handler once, not ten times.
         signal.signal(signal.SIGALRM, lambda *_: next(ticks))

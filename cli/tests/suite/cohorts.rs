@@ -11,7 +11,7 @@ const VARIANTS: usize = 240;
 /// Copies of the first allele, or 3 for a missing call.
 fn call(person: usize, variant: usize) -> usize {
     let mut rng = fastrand::Rng::with_seed((variant * PEOPLE + person) as u64);
-    let frequency = if (person % 2 == 0) == (variant % 3 == 0) { 0.7 } else { 0.3 };
+    let frequency = if person.is_multiple_of(2) == variant.is_multiple_of(3) { 0.7 } else { 0.3 };
     if rng.f64() < 0.03 { 3 } else { (0..2).filter(|_| rng.f64() < frequency).count() }
 }
 
