@@ -143,17 +143,21 @@ def test_signals_stop_a_transform_of_rows_with_holes():
         rows = rng.standard_normal((60_000, 400))
         pca, ticks = PCA(200, missing="mean").fit(rows[:1_000]), iter(range(10))
         rows[rng.random(rows.shape) < 0.3] = np.nan
+
         # Signals that wait for the end of a call run the handler once, not ten times.
-        signal.signal(signal.SIGALRM, lambda *_: next(ticks))
-        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        def tick(*_):
+            next(ticks)
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+
+        signal.signal(signal.SIGALRM, tick)
+        tick()
         try:
-            pca.transform(rows)
+            with threadpool_limits(1, user_api="wgpca"):
+                pca.transform(rows)
         except StopIteration:
             pass
         else:
             raise AssertionError("it ran to its end")
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
     """
     run(script)
 
