@@ -12,10 +12,7 @@ use crate::backend::cpu::{
 #[derive(Clone, Copy, Debug)]
 pub enum Dot {
     /// Two 16-bit values. Any machine can do it.
-    #[cfg_attr(
-        not(any(test, target_arch = "x86_64")),
-        expect(dead_code, reason = "elsewhere f32 is quicker")
-    )]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "elsewhere f32 is quicker"))]
     Pairs,
     /// Four bytes, by AVX-512 VNNI.
     #[cfg(target_arch = "x86_64")]
