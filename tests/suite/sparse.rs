@@ -13,7 +13,7 @@ use crate::{
 };
 
 tests![
-    blocks_of_columns,
+    blocks_of_columns_f64,
     every_route,
     every_route_f64,
     doubles_in_single_precision,
@@ -269,7 +269,7 @@ pub fn mixed_units_keep_their_small_components(machine: &Machine) {
     }
 }
 
-fn blocks_of_columns(machine: &Machine) {
+fn blocks_of_columns_f64(machine: &Machine) {
     let block = Sparse::csc(3, 2, &[0, 1, 3], &[0, 1, 2], &[1.0_f32, 5.0, 2.0]).unwrap();
     let model = machine.pca(2).fit_columns(3, 4, |pass| pass.push(&block).and(pass.push(&block))).unwrap();
     let x = nalgebra::dmatrix![1.0, 0.0, 1.0, 0.0; 0.0, 5.0, 0.0, 5.0; 0.0, 2.0, 0.0, 2.0];
