@@ -1,5 +1,5 @@
 // Data of 2, 8 or 16 `BITS` a value, cut out of words so that no optional feature is needed.
-// The values are f16 if `IS_FLOAT`, and otherwise integers, with a sign if `IS_SIGNED`.
+// The values are bf16 if `IS_BFLOAT`, or else f16 if `IS_FLOAT`, and otherwise integers, with a sign if `IS_SIGNED`.
 
 @group(0) @binding(1) var<storage> words: array<u32>;
 
@@ -7,6 +7,9 @@ const IN_A_WORD = 32u / BITS;
 
 fn unpack(word: u32, position: u32) -> Raw {
     let bits = extractBits(word, position * BITS, BITS);
+    if IS_BFLOAT {
+        return bits << 16u;
+    }
     if IS_FLOAT {
         return from_half(bits);
     }

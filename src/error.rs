@@ -223,6 +223,14 @@ pub enum Error {
     #[error("the model is singular: {0}")]
     Singular(&'static str),
 
+    /// The [`Parts`](crate::Parts) of a model disagree, or hold a value that no model can, as the text says.
+    #[error("the model's parts are not valid: {0}")]
+    BadParts(String),
+
+    /// The call needs something that a model made of [`Parts`](crate::Parts) lacks.
+    #[error("this needs {0}, which the model lacks since it was edited or built from arrays")]
+    Edited(&'static str),
+
     /// The call rests on the discarded variance, which the fit's f32 products left as rounding error.
     #[error(
         "the discarded variance is too small for f32 products to resolve: fit with the precision `double`"
@@ -284,6 +292,11 @@ pub enum Error {
     /// The eigensolver ran out of iterations, and no other route can take the job.
     #[error("the eigensolver did not converge; try another number of components")]
     NoConvergence,
+
+    /// An error of linfa's, from a pipeline that also holds a [`Pca`](crate::Pca).
+    #[cfg(feature = "linfa")]
+    #[error("{0}")]
+    Linfa(String),
 
     /// The input is fine, but the device cannot do the job.
     #[error(transparent)]

@@ -15,6 +15,7 @@
 //! ```
 //!
 //! The features `gpu`, `plink` and `plot` are on by default. Without `gpu`, the crate builds with no wgpu.
+//! The features `ndarray`, `faer`, `linfa` and `serde` make it work with those crates.
 
 #![cfg_attr(
     not(feature = "gpu"),
@@ -30,6 +31,8 @@ mod data;
 mod error;
 mod file;
 mod fit;
+#[cfg(feature = "linfa")]
+mod linfa;
 mod model;
 mod options;
 mod pca;
@@ -54,8 +57,8 @@ pub use data::{
 pub use error::{Error, GpuError, Result};
 pub use file::Replacement;
 pub use fit::{ColumnPass, Stream};
-pub use half::f16;
-pub use model::{Contributions, Convergence, Limits, Model, Reconstruction, RowStatistics};
+pub use half::{bf16, f16};
+pub use model::{Contributions, Convergence, Limits, Model, Parts, Reconstruction, RowStatistics};
 pub use nalgebra;
 pub use options::{Backend, Keep, Missing, Precision, Route, Scaling};
 pub use pca::Pca;

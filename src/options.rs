@@ -5,7 +5,8 @@ use std::{fmt, str::FromStr, sync::Arc};
 use crate::{Error, Result, data::VariantNames, error::check_len, runtime::Callback};
 
 /// How many components to keep: always at least one. A `usize` converts to [`Keep::Count`].
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Keep {
     /// Exactly this many.

@@ -3,11 +3,11 @@
 use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use crate::{
-    Backend, Keep, Missing, Precision, Progress, Scaling, backend::Hardware, data::Storage, options::Options,
-    runtime::Callback,
+    Backend, Keep, Missing, Model, Parts, Precision, Progress, Result, Scaling, backend::Hardware,
+    data::Storage, options::Options, runtime::Callback,
 };
 
-/// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`](crate::Model).
+/// The options of a principal component analysis. [`Pca::fit`] turns them into a [`Model`].
 /// The default keeps all the components.
 ///
 /// ```
@@ -114,6 +114,11 @@ impl Pca {
     ) -> Self {
         self.options.progress = Some(Callback(Arc::new(callback)));
         self
+    }
+
+    /// A model with these options that is made of arrays from elsewhere, with no fit.
+    pub fn assemble(&self, parts: Parts) -> Result<Model> {
+        Model::of_parts(parts, &self.options, &self.hardware)
     }
 
     /// With the defaults that suit `x`.

@@ -11,9 +11,9 @@ use syn::{Item, UseTree, visit::Visit};
 type Name = Vec<String>;
 
 /// From the bottom up. Each may import only those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "error", "runtime", "data", "options", "stats", "plan", "backend", "spectrum", "model", "pca", "fit",
-    "file", "plink", "plot",
+    "file", "linfa", "plink", "plot",
 ];
 
 #[test]

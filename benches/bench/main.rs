@@ -6,6 +6,7 @@ mod features;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod jobs;
+mod linfa;
 mod memory;
 mod peer;
 mod timing;
@@ -59,6 +60,7 @@ fn main() -> Result<(), Failure> {
         ["eigensolver"] => jobs::eigensolver(&settings),
         ["large"] => jobs::large(&settings),
         ["row"] => println!("{:.3} µs for one row, from 384 to 64", jobs::one_row() * 1e6),
+        ["linfa"] => linfa::run(&settings)?,
         ["memory"] => memory::run(&settings),
         #[cfg(feature = "gpu")]
         ["sweep"] => gpu::sweep(&settings)?,

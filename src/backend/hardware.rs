@@ -56,6 +56,12 @@ impl Hardware {
         Self { device, series: None }
     }
 
+    /// Empty unless it is [`Hardware::named`].
+    #[cfg(feature = "serde")]
+    pub fn name(&self) -> &str {
+        if let Device::Named(name) = &self.device { name } else { "" }
+    }
+
     pub fn given(gpu: Gpu) -> Self {
         Self { device: Device::Given(gpu), series: None }
     }

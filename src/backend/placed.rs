@@ -35,12 +35,13 @@ pub(crate) struct PlacedBlock<'a> {
 }
 
 impl<'a> PlacedBlock<'a> {
-    pub fn new(data: Block<'a>, backend: Backend, hardware: &Hardware, cost: Cost) -> Result<Self> {
+    pub fn new(mut data: Block<'a>, backend: Backend, hardware: &Hardware, cost: Cost) -> Result<Self> {
         data.reporter.check()?;
         if data.shape().values() >= FEWEST_VALUES_FOR_THREADS {
             start_threads();
             check_headroom()?;
         }
+        data.pack()?;
         let cost = cost.in_encoding(data.storage());
         let mut placed = Self { data, backend, cost, undecided: None, on_gpu: None, cpu_because: None };
         match plan::wish(backend, placed.data.storage()) {

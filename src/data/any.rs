@@ -64,6 +64,7 @@ impl<'a, F: Float> From<&'a Genotypes<'_>> for AnyInput<'a, F> {
 
 impl<F: Float> Input for AnyInput<'_, F> {
     type Element = F;
+    type Matrix = nalgebra::DMatrix<F>;
 }
 
 impl<F> Readable for AnyInput<'_, F> {

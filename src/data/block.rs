@@ -8,12 +8,14 @@ use crate::{
     runtime::{Callback, Reporter},
 };
 
+const FEWEST_VALUES_TO_PACK: u64 = 1 << 16;
+
 /// All of a call's input, or one block of a source that has several.
 #[derive(Clone)]
 pub struct Block<'a> {
     original: Storage<'a>,
-    /// Stands in for data on a GPU, once the host has had to read it.
-    downloaded: Option<Arc<Owned>>,
+    /// Stands in for scattered values, or for data on a GPU once the host has had to read it.
+    copy: Option<Arc<Owned>>,
     pub weights: Option<Cow<'a, [f64]>>,
     /// The missing cells, with the values that the kernels see there.
     pub holes: Option<Arc<Holes>>,
@@ -49,7 +51,7 @@ impl<'a> Block<'a> {
     pub fn new(storage: Storage<'a>, weights: Option<&'a [f64]>) -> Self {
         Self {
             original: storage,
-            downloaded: None,
+            copy: None,
             weights: weights.map(Cow::Borrowed),
             holes: None,
             reporter: Reporter::default(),
@@ -66,7 +68,7 @@ impl<'a> Block<'a> {
     }
 
     pub fn storage(&self) -> Storage<'_> {
-        self.downloaded.as_ref().map_or(self.original, |owned| Storage::Host(owned.cells()))
+        self.copy.as_ref().map_or(self.original, |owned| Storage::Host(owned.cells()))
     }
 
     pub fn shape(&self) -> Shape {
@@ -77,9 +79,20 @@ impl<'a> Block<'a> {
         Sample::of(self.shape().rows, self.weights.as_deref())
     }
 
+    /// Copies the values if neither rows nor columns are contiguous, since each pass would be slow to gather them.
+    pub fn pack(&mut self) -> Result<()> {
+        if let Storage::Host(cells) = self.storage()
+            && cells.is_scattered()
+            && cells.shape().values() >= FEWEST_VALUES_TO_PACK
+        {
+            self.copy = Some(Arc::new(Owned::packed(cells)?));
+        }
+        Ok(())
+    }
+
     pub fn bring_to_host(&mut self) -> Result<()> {
         if let Storage::Device(resident) = self.storage() {
-            self.downloaded = Some(Arc::new(resident.download(0..resident.shape().rows)?));
+            self.copy = Some(Arc::new(resident.download(0..resident.shape().rows)?));
         }
         Ok(())
     }

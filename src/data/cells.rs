@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use faer::{MatMut, MatRef, reborrow::ReborrowMut};
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Kind, Real, Shape, Stored};
 use crate::{Error, Result, runtime::join};
@@ -15,6 +15,7 @@ pub enum Cells<'a> {
     F32(MatRef<'a, f32>),
     F64(MatRef<'a, f64>),
     F16(MatRef<'a, f16>),
+    Bf16(MatRef<'a, bf16>),
     U8(MatRef<'a, u8>),
     I8(MatRef<'a, i8>),
     U16(MatRef<'a, u16>),
@@ -28,6 +29,7 @@ macro_rules! with_matrix {
             $crate::data::Cells::F32($matrix) => $body,
             $crate::data::Cells::F64($matrix) => $body,
             $crate::data::Cells::F16($matrix) => $body,
+            $crate::data::Cells::Bf16($matrix) => $body,
             $crate::data::Cells::U8($matrix) => $body,
             $crate::data::Cells::I8($matrix) => $body,
             $crate::data::Cells::U16($matrix) => $body,
@@ -51,6 +53,11 @@ impl Cells<'_> {
 
     pub fn is_column_major(self) -> bool {
         with_matrix!(self, matrix => is_column_major(matrix))
+    }
+
+    /// Whether neither its rows nor its columns are contiguous.
+    pub fn is_scattered(self) -> bool {
+        with_matrix!(self, matrix => matrix.row_stride() != 1 && matrix.col_stride() != 1)
     }
 
     pub fn transposed(self) -> Self {

@@ -5,11 +5,11 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 use faer::{MatMut, MatRef};
 use fearless_simd::SimdFloatElement;
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Cells, CellsMut};
 
-/// A type of input value: `f32`, `f64`, [`f16`](struct@f16), `u8`, `i8`, `u16` or `i16`.
+/// A type of input value: `f32`, `f64`, [`f16`](struct@f16), [`bf16`], `u8`, `i8`, `u16` or `i16`.
 ///
 /// Narrow types are read as they are, and widened inside the kernels.
 pub trait Element: Stored + Debug + PartialEq {
@@ -26,6 +26,7 @@ pub enum Kind {
     F32,
     F64,
     F16,
+    Bf16,
     U8,
     I8,
     U16,
@@ -36,14 +37,14 @@ pub enum Kind {
 
 impl Kind {
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64 | Self::F16)
+        matches!(self, Self::F32 | Self::F64 | Self::F16 | Self::Bf16)
     }
 
     pub fn bits(self) -> usize {
         match self {
             Self::Calls => 2,
             Self::U8 | Self::I8 => 8,
-            Self::F16 | Self::U16 | Self::I16 => 16,
+            Self::F16 | Self::Bf16 | Self::U16 | Self::I16 => 16,
             Self::F32 => 32,
             Self::F64 => 64,
         }
@@ -97,7 +98,7 @@ pub(crate) use with_float;
 /// Evaluates `$body` with the type `$E` set to the [`Element`] that `$kind` names.
 macro_rules! with_element {
     ($kind:expr, $E:ident => $body:expr) => {
-        $crate::data::with_element!($kind, $E => $body; F32 f32, F64 f64, F16 half::f16, U8 u8, I8 i8, U16 u16, I16 i16)
+        $crate::data::with_element!($kind, $E => $body; F32 f32, F64 f64, F16 half::f16, Bf16 half::bf16, U8 u8, I8 i8, U16 u16, I16 i16)
     };
     ($kind:expr, $E:ident => $body:expr; $($name:ident $type:ty),+) => {
         match $kind {
@@ -162,6 +163,13 @@ macro_rules! element {
 element!(f32, F32, f32, |value| T::from_f32(value));
 element!(f64, F64, f64, |value| T::from_f64(value));
 element!(f16, F16, f32, |value| T::from_f32(value.to_f32_const()), f16::from_f64(value));
+element!(
+    bf16,
+    Bf16,
+    f32,
+    |value| T::from_f32(f32::from_bits(u32::from(value.to_bits()) << 16)),
+    bf16::from_f64(value)
+);
 element!(u8, U8, f32, |value| T::from_f32(value.into()));
 element!(i8, I8, f32, |value| T::from_f32(value.into()));
 element!(u16, U16, f32, |value| T::from_f32(value.into()));

@@ -111,6 +111,7 @@ impl fmt::Debug for Genotypes<'_> {
 
 impl Input for Genotypes<'_> {
     type Element = u8;
+    type Matrix = nalgebra::DMatrix<f32>;
 }
 
 impl Readable for Genotypes<'_> {

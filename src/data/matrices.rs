@@ -1,9 +1,10 @@
 //! nalgebra's matrices as input and output.
 
 use faer::{MatMut, MatRef};
-use nalgebra::{Dim, Matrix, RawStorage, RawStorageMut};
+use nalgebra::{DMatrix, Dim, Matrix, RawStorage, RawStorageMut};
 
-use super::{Destination, Element, Float, Input, Output, Readable, Storage, Writable};
+use super::{Destination, Element, Float, Input, Output, Readable, Storage, Writable, Zeros};
+use crate::{Result, runtime::zeros};
 
 #[allow(unsafe_code, reason = "a view with gaps cannot be borrowed as a slice")]
 pub fn as_faer<E, R: Dim, C: Dim, S: RawStorage<E, R, C>>(matrix: &Matrix<E, R, C, S>) -> MatRef<'_, E> {
@@ -23,6 +24,7 @@ pub fn as_faer_mut<E, R: Dim, C: Dim, S: RawStorageMut<E, R, C>>(
 
 impl<E: Element, R: Dim, C: Dim, S: RawStorage<E, R, C>> Input for Matrix<E, R, C, S> {
     type Element = E;
+    type Matrix = DMatrix<E::Score>;
 }
 
 impl<E: Element, R: Dim, C: Dim, S: RawStorage<E, R, C>> Readable for Matrix<E, R, C, S> {
@@ -36,5 +38,11 @@ impl<F: Float, R: Dim, C: Dim, S: RawStorageMut<F, R, C>> Output<F> for Matrix<F
 impl<F: Float, R: Dim, C: Dim, S: RawStorageMut<F, R, C>> Writable for Matrix<F, R, C, S> {
     fn destination(&mut self) -> Destination<'_> {
         Destination::Host(F::erase_mut(as_faer_mut(self)))
+    }
+}
+
+impl<F: Float> Zeros for DMatrix<F> {
+    fn zeros(rows: usize, columns: usize) -> Result<Self> {
+        zeros(rows, columns)
     }
 }

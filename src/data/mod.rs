@@ -5,9 +5,13 @@ mod block;
 mod calls;
 mod cells;
 mod element;
+#[cfg(feature = "faer")]
+mod faer_matrices;
 mod genotypes;
 mod holes;
 mod matrices;
+#[cfg(any(feature = "ndarray", feature = "linfa"))]
+mod ndarrays;
 mod owned;
 mod sparse;
 mod sparse_copy;
@@ -38,13 +42,18 @@ pub use weighted::{Weighted, check_weights, heaviest, total_weight, weight_of};
 use crate::{Error, Result};
 
 /// A matrix to read, with one sample a row: a nalgebra matrix or view, a [`View`] of a slice, a
-/// [`Sparse`] matrix, [`Genotypes`] or a `GpuMatrix`, or any of these [`Weighted`].
+/// [`Sparse`] matrix, [`Genotypes`] or a `GpuMatrix`, or any of these [`Weighted`]. The features `ndarray`,
+/// `faer` and `linfa` add those libraries' matrices.
 pub trait Input: Readable {
     /// The type of its values.
     type Element: Element;
+
+    /// What its scores come back in: an `Array2` for ndarray, a `Mat` for faer, and otherwise a `DMatrix`.
+    type Matrix: Input<Element = Score<Self>> + Output<Score<Self>> + Zeros;
 }
 
-/// A matrix to write: a nalgebra matrix or view, a [`ViewMut`] of a slice, or a `GpuMatrix`.
+/// A matrix to write: a nalgebra matrix or view, a [`ViewMut`] of a slice, or a `GpuMatrix`. The features
+/// `ndarray` and `faer` add those libraries' matrices.
 pub trait Output<F: Float>: Writable {}
 
 /// The type of the results for input `X`: `f64` for `f64` values, and otherwise `f32`.
@@ -62,6 +71,11 @@ pub trait Readable {
 /// The private half of [`Output`].
 pub trait Writable {
     fn destination(&mut self) -> Destination<'_>;
+}
+
+/// An [`Output`] that the library can make.
+pub trait Zeros: Sized {
+    fn zeros(rows: usize, columns: usize) -> Result<Self>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

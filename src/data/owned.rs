@@ -2,11 +2,13 @@
 
 use faer::{MatMut, MatRef};
 
-use super::{Arithmetic, Cells, CellsMut, Kind, Real, Shape, Stored, with_element, with_float};
+use super::{Arithmetic, Cells, CellsMut, Kind, Real, Shape, Stored, with_element, with_float, with_matrix};
 use crate::{
     Result,
-    runtime::{grow, zeroed},
+    runtime::{grow, map_in_parallel, zeroed},
 };
+
+const VALUES_A_TASK: usize = 1 << 17;
 
 /// Packed values, row after row or column after column.
 #[derive(Debug)]
@@ -20,7 +22,7 @@ pub struct Owned {
 
 impl Owned {
     pub fn zeros(kind: Kind, shape: Shape, is_column_major: bool) -> Result<Self> {
-        let words = zeroed((shape.rows * shape.columns * kind.bytes()).div_ceil(8))?;
+        let words = zeroed((shape.values() as usize).saturating_mul(kind.bytes()).div_ceil(8))?;
         Ok(Self { words, kind, shape, is_column_major })
     }
 
@@ -34,6 +36,26 @@ impl Owned {
         let mut copy = Self::zeros(kind, cells.shape(), false)?;
         copy.cells_mut().copy_from(cells);
         Ok(copy)
+    }
+
+    /// In the same type, and in the order that reads `cells` with the shorter steps.
+    pub fn packed(cells: Cells<'_>) -> Result<Self> {
+        fn copy<E: Stored>(from: MatRef<'_, E>, to: &mut [E]) {
+            let rows_a_task = (VALUES_A_TASK / from.ncols()).max(1);
+            let tasks = Vec::from_iter(to.chunks_mut(rows_a_task * from.ncols()).enumerate());
+            map_in_parallel::<_, _, ()>(tasks, 1, |(task, to)| {
+                for (row, to) in (task * rows_a_task..).zip(to.chunks_exact_mut(from.ncols())) {
+                    to.iter_mut().zip(from.row(row).iter()).for_each(|(to, from)| *to = *from);
+                }
+            });
+        }
+        let is_column_major =
+            with_matrix!(cells, matrix => matrix.row_stride().abs() < matrix.col_stride().abs());
+        let mut packed = Self::zeros(cells.kind(), cells.shape(), is_column_major)?;
+        let (lines, len) =
+            (if is_column_major { cells.transposed() } else { cells }, cells.shape().values() as usize);
+        with_matrix!(lines, lines => copy(lines, &mut bytemuck::cast_slice_mut(&mut packed.words)[..len]));
+        Ok(packed)
     }
 
     /// Adds rows of zeros to a row-major matrix, until it has at least this many.

@@ -96,6 +96,7 @@ fn validated<'a, I: SparseIndex, E: Element>(
 
 impl<E: Element> Input for Sparse<'_, E> {
     type Element = E;
+    type Matrix = nalgebra::DMatrix<E::Score>;
 }
 
 impl<E: Element> Readable for Sparse<'_, E> {

@@ -102,6 +102,7 @@ impl<'a, F: Float> ViewMut<'a, F> {
 
 impl<E: Element> Input for View<'_, E> {
     type Element = E;
+    type Matrix = nalgebra::DMatrix<E::Score>;
 }
 
 impl<E: Element> Readable for View<'_, E> {

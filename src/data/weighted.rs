@@ -32,6 +32,7 @@ pub fn check_weights(weights: &[f64]) -> Result<()> {
 
 impl<X: Input> Input for Weighted<'_, X> {
     type Element = X::Element;
+    type Matrix = X::Matrix;
 }
 
 impl<X: Input> Readable for Weighted<'_, X> {

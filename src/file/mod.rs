@@ -4,6 +4,8 @@ mod column_task;
 mod container;
 mod model;
 mod replacement;
+#[cfg(feature = "serde")]
+mod serde;
 mod stream;
 
 pub use replacement::Replacement;

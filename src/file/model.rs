@@ -13,7 +13,7 @@ use crate::{
     Backend, Keep, Missing, Model, Precision, Result, Scaling,
     backend::{Hardware, Place, gpu::Gpu},
     data::Sample,
-    model::{Findings, Outcome},
+    model::{Findings, Outcome, is_orthonormal},
     options::Options,
     runtime::check_room,
     stats::{Feature, Mean},
@@ -33,6 +33,8 @@ struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     alleles: Option<Vec<String>>,
     n_rows: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    edited: bool,
     #[serde(flatten)]
     place: Place,
     #[serde(flatten)]
@@ -53,8 +55,7 @@ impl Model {
 
     /// The contents of the file that [`Model::save`] writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (Findings { sample, features, components, variances, .. }, options) =
-            (&*self.findings, &self.options);
+        let (Findings { sample, components, variances, .. }, options) = (&*self.findings, &self.options);
         let header = Header {
             scaling: options.scaling,
             ddof: options.ddof,
@@ -65,19 +66,21 @@ impl Model {
             feature_names: self.feature_names().map(Vec::from),
             alleles: options.alleles.as_deref().map(Vec::from),
             n_rows: sample.rows,
+            edited: self.is_edited(),
             place: self.findings.place.clone(),
             outcome: self.findings.outcome,
         };
         check_room(components.len())?;
-        let tensors = vec![
+        let mut tensors = vec![
             ("components", vec![components.nrows(), components.ncols()], components.transpose().data.into()),
             vector("variances", variances.iter().copied()),
             vector("mean", self.mean()),
-            vector("mean_offset", features.iter().map(|feature| feature.mean.offset)),
+            vector("mean_offset", self.mean_offset()),
             vector("scale", self.scale()),
-            vector("feature_variances", features.iter().map(|feature| feature.variance)),
+            vector("feature_variances", self.feature_variances()),
             vector("total_weight", [sample.weight]),
         ];
+        tensors.extend(self.is_edited().then(|| vector("noise_variance", [self.noise_variance()])));
         encode(KIND, header, tensors)
     }
 
@@ -85,32 +88,38 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (header, tensors) = decode::<Header>(KIND, bytes)?;
         let ([k, d], [known]) = (tensors.shape("components")?, tensors.shape("variances")?);
-        let sample = Sample { rows: header.n_rows, weight: tensors.get("total_weight", &[1])?[0] };
-        require(sample.rows >= 2 && sample.weight > 1.0, "it was fitted on too little data")?;
-        require(
-            1 <= k && k <= known && known <= sample.size(d),
-            "its numbers of components, variances, rows and columns disagree",
-        )?;
-
         // The tensors, and the model's copy of them.
         check_room(bytes.len() / 4)?;
-        let [mean, offset, scale, variance] =
-            ["mean", "mean_offset", "scale", "feature_variances"].map(|name| tensors.get(name, &[d]));
-        let (mean, offset, scale, variance) = (mean?, offset?, scale?, variance?);
+        // Some things may be unknown of an edited model.
+        let statistic = |name, len| match header.edited {
+            true => tensors.get_with_holes(name, &[len]),
+            false => tensors.get(name, &[len]),
+        };
+        let [mean, offset, scale] = ["mean", "mean_offset", "scale"].map(|name| tensors.get(name, &[d]));
+        let (mean, offset, scale, variance) = (mean?, offset?, scale?, statistic("feature_variances", d)?);
         let feature = |j| Feature {
             mean: Mean { anchor: mean[j], offset: offset[j] },
             scale: scale[j],
             variance: variance[j],
         };
-        let findings = Findings {
-            sample,
+        require(k >= 1 && k <= known, "it has no component, or fewer variances than components")?;
+        let mut findings = Findings {
+            sample: Sample { rows: header.n_rows, weight: statistic("total_weight", 1)?[0] },
             features: (0..d).map(feature).collect(),
             components: DMatrix::from_row_slice(k, d, &tensors.get("components", &[k, d])?),
-            variances: tensors.get("variances", &[known])?,
+            variances: statistic("variances", known)?,
             place: header.place,
             outcome: header.outcome,
+            edit: None,
         };
-        check(&findings)?;
+        require(
+            header.outcome.first_faint.is_none_or(|first| first < k),
+            "its first faint component is not among the kept ones",
+        )?;
+        match header.edited {
+            true => findings = as_edited(findings, statistic("noise_variance", 1)?[0]).map_err(bad)?,
+            false => check_fit(&findings)?,
+        }
 
         let lacks_gpu = header.backend == Backend::Gpu && Gpu::shared().is_err();
         let options = Options {
@@ -129,7 +138,17 @@ impl Model {
     }
 }
 
-fn check(Findings { features, components, variances, outcome, .. }: &Findings) -> Result<()> {
+fn as_edited(read: Findings, noise_variance: f64) -> Result<Findings> {
+    let parts = read.parts(&read.variances, noise_variance);
+    Ok(Findings { place: read.place, outcome: read.outcome, ..Findings::of_parts(parts, &read.features)? })
+}
+
+fn check_fit(Findings { sample, features, components, variances, .. }: &Findings) -> Result<()> {
+    require(sample.rows >= 2 && sample.weight > 1.0, "it was fitted on too little data")?;
+    require(
+        variances.len() <= sample.size(features.len()),
+        "its numbers of variances, rows and columns disagree",
+    )?;
     require(
         features
             .iter()
@@ -145,15 +164,5 @@ fn check(Findings { features, components, variances, outcome, .. }: &Findings) -
         total.is_finite() && variances.iter().sum::<f64>() <= 2.0 * total,
         "its components have more variance than its columns",
     )?;
-    require(
-        outcome.first_faint.is_none_or(|first| first < components.nrows()),
-        "its first faint component is not among the kept ones",
-    )?;
-    // Orthonormal rows, times their transpose, leave any vector as it is.
-    let probe = nalgebra::DVector::from_fn(components.nrows(), |i, _| 1.0 + (i as f64).sin() / 2.0);
-    let errors = components * components.tr_mul(&probe) - &probe;
-    require(
-        errors.iter().all(|error| error.abs() <= 1e-6 * probe.norm()),
-        "its components are not orthonormal",
-    )
+    require(is_orthonormal(components, 1e-6), "its components are not orthonormal")
 }

@@ -92,7 +92,7 @@ fn fit_as_filled(pca: &Pca, options: &Options, source: &mut dyn Source) -> Resul
     let (sample, place, first_faint) =
         (plan.outline.sample, source.place(), first_faint.filter(|&first| first < k));
     let outcome = Outcome { first_faint, has_faint_noise, route: plan.route, arithmetic, convergence: None };
-    let findings = Findings { sample, features, components, variances, place, outcome };
+    let findings = Findings { sample, features, components, variances, place, outcome, edit: None };
     let mut model = Model::new(findings, options.clone(), &pca.hardware);
     // The values that fill holes would have to move with any further rows.
     model.moments = moments.filter(|_| options.resumable && !source.has_fills());

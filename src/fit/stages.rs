@@ -11,7 +11,7 @@ use super::{Stream, whole::Whole};
 use crate::{
     Error, Input, Missing, Model, Output, Pca, Result, Route, Scaling, Score,
     backend::PlacedBlock,
-    data::{Arithmetic, Block, Destination, Sample, as_faer, as_faer_mut},
+    data::{Arithmetic, Block, Destination, Sample, Zeros, as_faer, as_faer_mut},
     error::check_len,
     plan::{self, Cost},
     runtime::{faer_scratch, fill_symmetric, mat_from_fn, zero_mat, zeros},
@@ -24,9 +24,9 @@ const ROUNDING: f64 = 1e-4;
 impl Pca {
     /// `x` as the fit sees it: centred and scaled as [`Pca::scaling`] says, with its holes filled
     /// as [`Pca::missing`] says. Dropped rows are NaN.
-    pub fn standardize<X: Input>(&self, x: &X) -> Result<DMatrix<Score<X>>> {
+    pub fn standardize<X: Input>(&self, x: &X) -> Result<X::Matrix> {
         let shape = x.storage().shape();
-        let mut standardized = zeros(shape.rows, shape.columns)?;
+        let mut standardized = X::Matrix::zeros(shape.rows, shape.columns)?;
         self.standardize_into(x, &mut standardized)?;
         Ok(standardized)
     }

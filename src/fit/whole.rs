@@ -1,7 +1,5 @@
 //! The source that is a single block: a matrix in memory, or on a GPU.
 
-use nalgebra::DMatrix;
-
 use super::{
     driver::fit,
     source::{Rows, Solution, Source, Steps},
@@ -9,9 +7,8 @@ use super::{
 use crate::{
     Input, Keep, Missing, Model, Output, Pca, Result, Score,
     backend::{Place, PlacedBlock},
-    data::{Block, Kind, Sample, Storage, Writable},
+    data::{Block, Kind, Sample, Storage, Writable, Zeros},
     plan::{self, Blocks, Cost, Outline, Plan},
-    runtime::zeros,
 };
 
 impl Pca {
@@ -21,9 +18,9 @@ impl Pca {
     }
 
     /// Fits `x` and returns its scores too. A GPU receives the data once, if it has the room.
-    pub fn fit_transform<X: Input>(&self, x: &X) -> Result<(Model, DMatrix<Score<X>>)> {
+    pub fn fit_transform<X: Input>(&self, x: &X) -> Result<(Model, X::Matrix)> {
         let (model, placed) = Whole::fit(self, Block::of(x), true)?;
-        let mut scores = zeros(x.storage().shape().rows, model.n_components())?;
+        let mut scores = X::Matrix::zeros(x.storage().shape().rows, model.n_components())?;
         Ok((model.with_scores(placed, scores.destination())?, scores))
     }
 

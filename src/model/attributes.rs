@@ -44,6 +44,16 @@ impl Model {
         self.findings.features.iter().map(|feature| feature.mean.anchor).collect()
     }
 
+    /// What f64 leaves out of each [`Model::mean`]. It is subtracted too.
+    pub fn mean_offset(&self) -> Vec<f64> {
+        self.findings.features.iter().map(|feature| feature.mean.offset).collect()
+    }
+
+    /// The variance of each scaled column: exactly 0 if it is constant.
+    pub fn feature_variances(&self) -> Vec<f64> {
+        self.findings.features.iter().map(|feature| feature.variance).collect()
+    }
+
     /// What each column is then divided by: its standard deviation under
     /// [`Scaling::Standardize`], √(2p(1−p)) under [`Scaling::Binomial`], and 1 otherwise or if the column is constant.
     pub fn scale(&self) -> Vec<f64> {
@@ -72,7 +82,8 @@ impl Model {
     /// The variance along all min(n, d) components, if the fit found them. It always does on
     /// small problems, and under [`Pca::whole_spectrum`](crate::Pca::whole_spectrum).
     pub fn spectrum(&self) -> Option<&[f64]> {
-        (self.findings.variances.len() == self.size()).then_some(&self.findings.variances)
+        (self.findings.variances.len() == self.size() && !self.is_edited())
+            .then_some(&self.findings.variances)
     }
 
     /// The sum of the variances of all the scaled columns.
@@ -83,14 +94,14 @@ impl Model {
     /// Each kept component's share of the total variance.
     pub fn explained_variance_ratio(&self) -> Vec<f64> {
         let share = reciprocal(self.total_variance());
-        self.explained_variance().iter().map(|variance| (variance * share).min(1.0)).collect()
+        self.explained_variance().iter().map(|variance| (variance * share).clamp(0.0, 1.0)).collect()
     }
 
     /// The running sum of [`Model::explained_variance_ratio`].
     pub fn cumulative_variance_ratio(&self) -> Vec<f64> {
         let mut ratios = self.explained_variance_ratio();
         for i in 1..ratios.len() {
-            ratios[i] = (ratios[i] + ratios[i - 1]).min(1.0);
+            ratios[i] = (ratios[i] + ratios[i - 1]).clamp(0.0, 1.0);
         }
         ratios
     }
@@ -103,6 +114,9 @@ impl Model {
 
     /// The mean variance of the min(n, d) − k discarded components, or 0 if there are none.
     pub fn noise_variance(&self) -> f64 {
+        if let Some(edit) = self.findings.edit {
+            return edit.noise_variance;
+        }
         let discarded: f64 = match self.spectrum() {
             Some(spectrum) => {
                 spectrum[self.n_components()..].iter().fold(0.0, |sum, variance| sum + variance)

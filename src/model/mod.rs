@@ -2,6 +2,7 @@
 
 mod analysis;
 mod attributes;
+mod parts;
 mod transform;
 
 use std::{ops::ControlFlow, sync::Arc};
@@ -9,6 +10,8 @@ use std::{ops::ControlFlow, sync::Arc};
 pub use analysis::{Contributions, Limits, Reconstruction, RowStatistics};
 use nalgebra::DMatrix;
 use once_cell::race::OnceBox;
+pub use parts::Parts;
+pub(crate) use parts::{Edit, is_orthonormal};
 
 use crate::{
     Backend, Error, Keep, Progress, Result, Route,
@@ -52,6 +55,7 @@ pub(crate) struct Findings {
     pub variances: Vec<f64>,
     pub place: Place,
     pub outcome: Outcome,
+    pub edit: Option<Edit>,
 }
 
 /// How the fit went. The names are those in a model's file.
@@ -98,6 +102,7 @@ impl Model {
 
     /// Fails if the discarded variance is mostly the rounding error of f32 products.
     pub(crate) fn check_noise_is_resolved(&self) -> Result<()> {
+        self.check_noise_is_known()?;
         let Outcome { has_faint_noise, arithmetic, .. } = self.findings.outcome;
         (!has_faint_noise || arithmetic == Arithmetic::F64).ok_or(Error::UnresolvedNoise)
     }
@@ -142,6 +147,7 @@ impl Model {
 
     /// The model of fewer components, without a refit. A rule needs [`Model::spectrum`].
     pub fn truncate(&self, keep: impl Into<Keep>) -> Result<Self> {
+        self.check_unedited()?;
         let (options, Findings { sample, features, variances, .. }) =
             (Options { keep: keep.into(), ..self.options.clone() }, &*self.findings);
         let (keep, most) = (options.keep, self.n_components());

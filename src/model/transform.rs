@@ -2,24 +2,22 @@
 
 use std::sync::Arc;
 
-use nalgebra::DMatrix;
-
 use super::Model;
 use crate::{
     Error, Input, Missing, Output, Result, Score,
     backend::{AffineMap, Basis, IncompleteRows, PlacedBlock},
-    data::{Arithmetic, Block, Calls, Destination, Fills, Storage, Writable},
+    data::{Arithmetic, Block, Calls, Destination, Fills, Storage, Writable, Zeros},
     error::check_width,
     plan::{self, Cost},
-    runtime::{fill, mat_from_fn, zero_mat, zeros},
+    runtime::{fill, mat_from_fn, zero_mat},
     stats::{Feature, Standardizer, fills_need_f64, fit_f32, reciprocal},
 };
 
 impl Model {
     /// The n×k scores of `x`, standardized with the mean and scale of the training data.
     /// [`Missing`] says what becomes of a row with a NaN.
-    pub fn transform<X: Input>(&self, x: &X) -> Result<DMatrix<Score<X>>> {
-        let mut scores = zeros(x.storage().shape().rows, self.n_components())?;
+    pub fn transform<X: Input>(&self, x: &X) -> Result<X::Matrix> {
+        let mut scores = X::Matrix::zeros(x.storage().shape().rows, self.n_components())?;
         self.transform_into(x, &mut scores)?;
         Ok(scores)
     }
@@ -32,13 +30,13 @@ impl Model {
 
     /// What the adjacent columns in `block`, from `first_column` on, add to the scores. The sum over
     /// blocks that cover all the columns is [`Model::transform`]. A row with holes needs all its cells, so a NaN is an error.
-    pub fn partial_scores<X: Input>(&self, first_column: usize, block: &X) -> Result<DMatrix<Score<X>>> {
+    pub fn partial_scores<X: Input>(&self, first_column: usize, block: &X) -> Result<X::Matrix> {
         let (shape, whole) = (block.storage().shape(), self.n_features());
         let columns = first_column..first_column.saturating_add(shape.columns);
         if columns.end > whole {
             return Err(Error::WrongWidth { expected: whole, found: columns.end });
         }
-        let mut scores = zeros(shape.rows, self.n_components())?;
+        let mut scores = X::Matrix::zeros(shape.rows, self.n_components())?;
         match self.apply(
             &self.map_of_columns(columns)?,
             Missing::Error,
@@ -56,8 +54,8 @@ impl Model {
 
     /// The n×d rows, in the original units, that have these scores and lie in the kept subspace.
     /// If the model allows missing values, scores with a NaN give a row of NaN.
-    pub fn inverse_transform<X: Input>(&self, scores: &X) -> Result<DMatrix<Score<X>>> {
-        let mut rows = zeros(scores.storage().shape().rows, self.n_features())?;
+    pub fn inverse_transform<X: Input>(&self, scores: &X) -> Result<X::Matrix> {
+        let mut rows = X::Matrix::zeros(scores.storage().shape().rows, self.n_features())?;
         self.inverse_transform_into(scores, &mut rows)?;
         Ok(rows)
     }
@@ -151,6 +149,7 @@ impl Model {
         if missing == Missing::Drop {
             return output.with_nans(write, holes.rows());
         }
+        self.check_basis().and(self.check_noise_is_known())?;
         let rows =
             IncompleteRows { model: &self.basis(false), cells: data.host_table().cells, holes, reporter };
         output.on_host(|output| rows.write_scores(output, |output| write(Destination::Host(output))))
@@ -185,11 +184,16 @@ impl Model {
             .collect()
     }
 
+    fn check_units_are_known(&self) -> Result<()> {
+        if self.options.whiten { self.check_variances_are_known() } else { Ok(()) }
+    }
+
     pub(super) fn forward_map(&self) -> Result<&AffineMap> {
         self.maps.forward.get_or_try_init(|| self.map_of_columns(0..self.n_features()).map(Box::new))
     }
 
     fn map_of_columns(&self, columns: std::ops::Range<usize>) -> Result<AffineMap> {
+        self.check_units_are_known()?;
         let factors: Vec<f64> = self.score_units().into_iter().map(reciprocal).collect();
         let (components, mut weights) = (self.components(), zero_mat(columns.len(), self.n_components())?);
         fill(weights.as_mut(), |j, c| components[(c, columns.start + j)] * factors[c]);
@@ -202,6 +206,7 @@ impl Model {
 
     pub(super) fn inverse_map(&self) -> Result<&AffineMap> {
         self.maps.inverse.get_or_try_init(|| {
+            self.check_units_are_known()?;
             let (units, scale) = (self.score_units(), self.scale());
             let weights = mat_from_fn(self.n_components(), self.n_features(), |c, j| {
                 self.components()[(c, j)] * units[c] * scale[j]

@@ -101,5 +101,6 @@ pub(crate) fn fills_need_f64(features: &[Feature]) -> bool {
 
 /// Whether f32 holds the scaled values, and the factors that whiten them.
 pub(crate) fn fit_f32(features: &[Feature]) -> bool {
-    features.iter().all(|feature| feature.variance == 0.0 || (1e-66..1e66).contains(&feature.variance))
+    let fits = |variance: f64| variance == 0.0 || variance.is_nan() || (1e-66..1e66).contains(&variance);
+    features.iter().all(|feature| fits(feature.variance))
 }

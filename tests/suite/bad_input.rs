@@ -3,7 +3,7 @@
 use std::assert_matches;
 
 use nalgebra::DMatrix;
-use wgpca::{Backend, Error, Keep, Layout, Scaling, View, ViewMut, f16};
+use wgpca::{Backend, Error, Keep, Layout, Scaling, View, ViewMut, bf16, f16};
 
 use crate::{
     Machine,
@@ -112,6 +112,7 @@ fn check_not_finite<E: wgpca::Element>(machine: &Machine, convert: impl Fn(f64) 
 fn values_that_are_not_finite(machine: &Machine) {
     check_not_finite(machine, |value| value as f32);
     check_not_finite(machine, f16::from_f64);
+    check_not_finite(machine, bf16::from_f64);
 }
 
 fn values_that_are_not_finite_f64(machine: &Machine) {

@@ -84,7 +84,7 @@ impl Contract {
         assert!(error.abs() <= share * unit, "{}: {what} is off by {:e}", self.label, error / unit);
     }
 
-    pub fn check<X: Input<Element: Value>>(&self, pca: &Pca, x: &X) -> Model {
+    pub fn check<X: Input<Element: Value, Matrix = DMatrix<Score<X>>>>(&self, pca: &Pca, x: &X) -> Model {
         self.check_covariance(&pca.covariance(x).unwrap());
         let (model, scores) = pca.fit_transform(x).unwrap();
         self.check_model(&model);

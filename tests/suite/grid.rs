@@ -1,7 +1,7 @@
 //! Every size around a tile's or a chunk's edge, in every layout and type, against the reference.
 
 use nalgebra::DMatrix;
-use wgpca::{Keep, Layout, Route, Scaling, View, ViewMut, f16};
+use wgpca::{Keep, Layout, Route, Scaling, View, ViewMut, bf16, f16};
 
 use crate::{
     Machine,
@@ -108,6 +108,7 @@ fn many_outputs(machine: &Machine) {
 fn narrow_types(machine: &Machine) {
     let shapes = [(301, 7), (300, 40), (9, 70)];
     each(machine, shapes, f16::from_f64);
+    each(machine, shapes, bf16::from_f64);
     each(machine, shapes, |value| f16::from_f64((value - 3.0) * 1e-5));
     each(machine, shapes, |value| (value * 40.0) as u8);
     each(machine, shapes, |value| (value * 40.0 - 128.0) as i8);

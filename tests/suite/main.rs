@@ -30,6 +30,8 @@ mod genotypes;
 mod grid;
 mod hard_data;
 mod missing_values;
+mod other_crates;
+mod parts;
 mod progress;
 mod properties;
 mod reference;
@@ -122,6 +124,8 @@ fn main() {
         analysis::TESTS,
         files::TESTS,
         missing_values::TESTS,
+        other_crates::TESTS,
+        parts::TESTS,
         progress::TESTS,
         streams::TESTS,
         wide_streams::TESTS,

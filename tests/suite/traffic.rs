@@ -49,7 +49,10 @@ fn data_is_uploaded_once(_: &Machine) {
 
 /// In many chunks, and also on a device with tiny limits.
 fn packed_data_crosses_the_bus_packed(_: &Machine) {
-    fn uploaded(gpu: &Gpu, x: &impl wgpca::Input<Element: crate::contract::Value>) -> usize {
+    fn uploaded(
+        gpu: &Gpu,
+        x: &impl wgpca::Input<Element: crate::contract::Value, Matrix = nalgebra::DMatrix<f32>>,
+    ) -> usize {
         let (expected, their_scores) = Machine::cpu().pca(3).fit_transform(x).unwrap();
         let tiny = Machine::on(TINY.clone()).pca(3).fit(x).unwrap();
         assert_close(tiny.explained_variance_ratio(), expected.explained_variance_ratio(), 1e-5);

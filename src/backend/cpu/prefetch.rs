@@ -36,7 +36,8 @@ impl Prefetcher {
             None if runs.col_stride() == 1 => runs.shape(),
             None => (0, 0),
         };
-        let (run_bytes, stride) = (len * size_of::<E>(), runs.row_stride() as usize * size_of::<E>());
+        let (run_bytes, stride) =
+            (len * size_of::<E>(), (runs.row_stride() as usize).wrapping_mul(size_of::<E>()));
         Self { run_start: runs.as_ptr().addr(), run_bytes, stride, runs_left: count, done_of_run: 0 }
     }
 
@@ -51,7 +52,7 @@ impl Prefetcher {
         self.done_of_run += bytes;
         if self.done_of_run == self.run_bytes {
             (self.run_start, self.runs_left, self.done_of_run) =
-                (self.run_start + self.stride, self.runs_left - 1, 0);
+                (self.run_start.wrapping_add(self.stride), self.runs_left - 1, 0);
         }
         hints
     }

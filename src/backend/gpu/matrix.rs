@@ -101,6 +101,7 @@ impl<E> fmt::Debug for GpuMatrix<E> {
 
 impl<E: Element> Input for GpuMatrix<E> {
     type Element = E;
+    type Matrix = DMatrix<E::Score>;
 }
 
 impl<E: Element> Readable for GpuMatrix<E> {

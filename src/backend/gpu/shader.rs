@@ -57,7 +57,9 @@ impl Kernel {
                 .iter()
                 .filter(|operation| !matches!(operation, Operation::ColumnStats | Operation::Squares));
             kernels.extend(of_calls.map(|&operation| Self { operation, element: Kind::Calls, arithmetic }));
-            for element in [Kind::F32, Kind::F64, Kind::F16, Kind::U8, Kind::I8, Kind::U16, Kind::I16] {
+            for element in
+                [Kind::F32, Kind::F64, Kind::F16, Kind::Bf16, Kind::U8, Kind::I8, Kind::U16, Kind::I16]
+            {
                 kernels.extend(operations.iter().map(|&operation| Self { operation, element, arithmetic }));
             }
         }
@@ -185,6 +187,7 @@ fn element_source(kind: Kind) -> String {
     };
     let flags = [
         ("IS_FLOAT", kind.is_float()),
+        ("IS_BFLOAT", kind == Kind::Bf16),
         ("IS_SIGNED", matches!(kind, Kind::I8 | Kind::I16)),
         ("IS_CALLS", kind == Kind::Calls),
     ];

@@ -1,19 +1,18 @@
 //! Rows rebuilt from the kept components alone.
 
-use nalgebra::DMatrix;
-
 use crate::{
     Input, Model, Result, Score,
-    data::{Real, Storage, as_faer_mut},
+    data::{Destination, Real, Storage, Writable, Zeros, as_faer_mut},
+    error::check_width,
     runtime::zeros,
 };
 
 /// Both in the original units.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Reconstruction<F: nalgebra::Scalar> {
+pub struct Reconstruction<M> {
     /// n×d, with any holes filled.
-    pub rows: DMatrix<F>,
+    pub rows: M,
     /// For each row, the sum of the squared differences from its observed values.
     pub squared_errors: Vec<f64>,
 }
@@ -21,19 +20,19 @@ pub struct Reconstruction<F: nalgebra::Scalar> {
 impl Model {
     /// `x` without what the discarded components add. With [`Keep::Denoise`](crate::Keep::Denoise)
     /// that is mostly noise.
-    pub fn reconstruct<X: Input>(&self, x: &X) -> Result<Reconstruction<Score<X>>> {
-        if let Storage::Device(resident) = x.storage() {
-            let mut rows = zeros::<Score<X>>(resident.shape().rows, self.n_features())?;
-            if let Some([_, squared_errors]) =
-                self.lengths_on_device(x.storage(), Some(Real::erase_mut(as_faer_mut(&mut rows))))?
-            {
-                return Ok(Reconstruction { rows, squared_errors });
-            }
+    pub fn reconstruct<X: Input>(&self, x: &X) -> Result<Reconstruction<X::Matrix>> {
+        check_width(self.n_features(), x.storage().shape().columns)?;
+        let mut rows = X::Matrix::zeros(x.storage().shape().rows, self.n_features())?;
+        if let (Storage::Device(_), Destination::Host(cells)) = (x.storage(), rows.destination())
+            && let Some([_, squared_errors]) = self.lengths_on_device(x.storage(), Some(cells))?
+        {
+            return Ok(Reconstruction { rows, squared_errors });
         }
         let mut scores = zeros::<Score<X>>(x.storage().shape().rows, self.n_components())?;
         let kept = Some(Real::erase_mut(as_faer_mut(&mut scores)));
         let errors =
             self.per_row_of(&self.basis(true), x.storage(), 1, &|row, result| result[0] = row.q, kept)?;
-        Ok(Reconstruction { rows: self.inverse_transform(&scores)?, squared_errors: errors.data.into() })
+        self.inverse_transform_into(&scores, &mut rows)?;
+        Ok(Reconstruction { rows, squared_errors: errors.data.into() })
     }
 }

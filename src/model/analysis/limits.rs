@@ -23,6 +23,7 @@ impl Model {
     /// For a new row: k(n² − 1)/(n(n − k)) times a quantile of F(k, n − k), with k the rank.
     pub fn t2_limit(&self, confidence: f64) -> Result<f64> {
         check_confidence(confidence)?;
+        self.check_basis().and(self.check_rows_are_known())?;
         let (k, n) = (self.rank() as f64, self.total_weight());
         let f = FisherSnedecor::new(k, n - k)
             .map_err(|_| Error::Singular("a T² limit needs some variance, and more rows than components"))?;
@@ -36,7 +37,7 @@ impl Model {
     /// was discarded, since Q is then nothing but rounding error.
     pub fn q_limit(&self, confidence: f64) -> Result<f64> {
         check_confidence(confidence)?;
-        self.check_noise_is_resolved()?;
+        self.check_unedited().and(self.check_noise_is_resolved())?;
         let discarded =
             &self.spectrum().ok_or(Error::NoSpectrum(", or use `calibrated_limits`"))?[self.n_components()..];
         let Some(&unit) = discarded.first().filter(|&&largest| largest > 0.0) else {

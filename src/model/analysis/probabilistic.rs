@@ -31,6 +31,7 @@ impl Model {
 
     /// The model's d×d covariance of the scaled columns.
     pub fn covariance_matrix(&self) -> Result<DMatrix<f64>> {
+        self.check_variances_are_known().and(self.check_noise_is_known())?;
         self.with_variances(self.noise_variance(), |variance| variance)
     }
 
@@ -57,7 +58,7 @@ impl Model {
 
     /// The noise variance, if the model has some variance in every direction.
     fn regular_noise(&self) -> Result<f64> {
-        self.check_noise_is_resolved()?;
+        self.check_basis().and(self.check_noise_is_resolved())?;
         let (noise, k) = (self.noise_variance(), self.n_components());
         if self.rank() < k || (noise == 0.0 && k < self.n_features()) {
             return Err(Error::Singular(

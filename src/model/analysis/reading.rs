@@ -7,8 +7,9 @@ use crate::{Input, Model, Result, stats::reciprocal};
 impl Model {
     /// d×k: the correlation of each feature with each component, or 0 for a constant feature.
     pub fn correlations(&self) -> DMatrix<f64> {
+        let unit = self.one_unless_edited();
         self.loadings().map_with_location(|j, _, loading| {
-            (loading * reciprocal(self.features()[j].variance.sqrt())).clamp(-1.0, 1.0)
+            (unit * loading * reciprocal(self.features()[j].variance.sqrt())).clamp(-1.0, 1.0)
         })
     }
 
@@ -19,7 +20,13 @@ impl Model {
 
     /// d×k: the percentage of each component that each feature makes up.
     pub fn feature_contributions(&self) -> DMatrix<f64> {
-        self.components().transpose().map(|weight| 100.0 * weight * weight)
+        let percent = 100.0 * self.one_unless_edited();
+        self.components().transpose().map(|weight| percent * weight * weight)
+    }
+
+    /// The tables of features hold for principal components alone, and are NaN for any others.
+    fn one_unless_edited(&self) -> f64 {
+        if self.is_edited() { f64::NAN } else { 1.0 }
     }
 
     /// n×k: the share of each row's squared distance from the mean that each component explains.
@@ -34,6 +41,7 @@ impl Model {
     /// n×k: the percentage of each component's variance that each training row, with its weight,
     /// makes up.
     pub fn row_contributions(&self, x: &impl Input) -> Result<DMatrix<f64>> {
+        self.check_unedited()?;
         let percent = 100.0 / (self.total_weight() - 1.0);
         let mut contributions = self.per_row(x.storage(), self.n_components(), &|row, results| {
             results.fill(0.0);

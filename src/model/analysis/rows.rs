@@ -41,6 +41,7 @@ impl Model {
             && x.shape().rows > 0
             && x.shape().columns == self.n_features();
         let Some(gpu) = Gpu::holding(x).filter(|_| is_wanted) else { return Ok(None) };
+        self.check_basis()?;
         let (basis, usual) = (self.basis(rebuilt.is_some()), self.arithmetic_for_residuals(x)?);
         let rebuilt = rebuilt.map(|rows| self.inverse_map().map(|inverse| (inverse, rows))).transpose()?;
         let arithmetic = rebuilt.as_ref().map_or(usual, |(inverse, _)| self.arithmetic_for(inverse, usual));
@@ -80,6 +81,7 @@ impl Model {
         kept_scores: Option<CellsMut<'_>>,
     ) -> Result<DMatrix<f64>> {
         check_width(self.n_features(), x.shape().columns)?;
+        self.check_basis()?;
         let mut results = zeros(x.shape().rows, width)?;
         with_float!(self.arithmetic_for_residuals(x)?, T => {
             let residuals = Residuals::<T>::new(basis, self.forward_map()?, self.options.missing, statistic)?;

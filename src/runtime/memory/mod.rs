@@ -72,7 +72,7 @@ pub fn zeros<E: bytemuck::Zeroable + nalgebra::Scalar>(rows: usize, columns: usi
     Ok(DMatrix::from_vec(rows, columns, zeroed(rows.saturating_mul(columns))?))
 }
 
-pub fn mat_from_fn(rows: usize, columns: usize, entry: impl FnMut(usize, usize) -> f64) -> Result<Mat<f64>> {
+pub fn mat_from_fn<E>(rows: usize, columns: usize, entry: impl FnMut(usize, usize) -> E) -> Result<Mat<E>> {
     let mut matrix = Mat::new();
     reserve(&mut matrix, rows, columns)?;
     matrix.resize_with(rows, columns, entry);
@@ -88,8 +88,8 @@ pub fn zero_mat(rows: usize, columns: usize) -> Result<Mat<f64>> {
 }
 
 /// Lets `matrix` grow to this shape without allocating.
-pub fn reserve(matrix: &mut Mat<f64>, rows: usize, columns: usize) -> Result<()> {
-    let (before, bytes) = (matrix.as_ptr(), rows.saturating_mul(columns).saturating_mul(size_of::<f64>()));
+pub fn reserve<E>(matrix: &mut Mat<E>, rows: usize, columns: usize) -> Result<()> {
+    let (before, bytes) = (matrix.as_ptr(), rows.saturating_mul(columns).saturating_mul(size_of::<E>()));
     matrix.try_reserve(rows, columns).map_err(|_| Error::OutOfMemory { bytes })?;
     if matrix.as_ptr() == before { Ok(()) } else { settle(matrix.as_ptr_mut(), rows * columns) }
 }

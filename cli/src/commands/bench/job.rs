@@ -95,7 +95,11 @@ impl Job {
         }
     }
 
-    fn time_on(self, x: &impl Input<Element: Element<Score = f32>>, gpu: Option<&Gpu>) -> Result<Timing> {
+    fn time_on(
+        self,
+        x: &impl Input<Element: Element<Score = f32>, Matrix = DMatrix<f32>>,
+        gpu: Option<&Gpu>,
+    ) -> Result<Timing> {
         let scaling = if let Data::Genotypes = self.data { Scaling::Binomial } else { Scaling::Center };
         let pca = Pca::new(self.k).scaling(scaling);
         let timed = |pca: Pca| -> Result<(f64, Model, DMatrix<f32>)> {

@@ -162,7 +162,7 @@ impl Body {
             let distinct = self.distinct(&names);
             // Units have nothing over the rows' names, and may differ where the names repeat.
             let is_units = names.get(0).is_empty()
-                && matches!(&best, Some((above, header)) if above + 1 == at && Strings::iter(header).all(|name| !name.is_empty()));
+                && matches!(&best, Some((above, header)) if *above + 1 == at && Strings::iter(header).all(|name| !name.is_empty()));
             if (distinct > most && !is_units) || (distinct == most && is_after_gap) {
                 (best, most, is_after_gap) = (Some((at, names)), distinct, false);
             }

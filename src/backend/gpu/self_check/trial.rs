@@ -76,6 +76,7 @@ fn offset_and_spread(kind: Kind) -> (f64, f64) {
     match kind {
         Kind::F32 | Kind::F64 => (1e5, 1.0),
         Kind::F16 => (-1e3, 20.0),
+        Kind::Bf16 => (-200.0, 50.0),
         Kind::U8 => (200.0, 50.0),
         Kind::I8 => (-70.0, 50.0),
         Kind::U16 => (65e3, 50.0),
