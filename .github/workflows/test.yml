@@ -8,6 +8,12 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - run: rustup update stable
+      - uses: actions/setup-python@v7
+        with:
+          # The last is the default.
+          python-version: |
+            3.10
+            3.13
       - run: .ci/run
 
   # Metal and DX12. A runner with no adapter shows the GPU tests as skipped.

@@ -2,7 +2,7 @@
 
 use numpy::{PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray, prelude::*};
 use pyo3::{exceptions::PyTypeError, prelude::*};
-use wgpca::{AnyInput, Element, Float, Layout, Sparse, SparseIndex, View, f16};
+use wgpca::{AnyInput, Element, Float, Layout, Sparse, SparseIndex, View, bf16, f16};
 
 use crate::{cohort::Genotypes, error::exception};
 
@@ -30,6 +30,8 @@ macro_rules! values {
     ($($variant:ident $type:ty),+) => {
         enum Values<'py> {
             $($variant(PyReadonlyArrayDyn<'py, $type>),)+
+            /// NumPy has no such type, so these are its bits.
+            Bf16(PyReadonlyArrayDyn<'py, u16>),
             Genotypes(wgpca::Genotypes<'static>),
         }
 
@@ -38,6 +40,10 @@ macro_rules! values {
                 $(if let Ok(array) = array.cast::<PyArrayDyn<$type>>() {
                     return Ok(Self::$variant(array.try_readonly()?));
                 })+
+                // The one field of `wgpca._bfloat16.BFLOAT16`.
+                if array.cast::<PyUntypedArray>()?.dtype().has_fields() {
+                    return Ok(Self::Bf16(array.get_item("bfloat16")?.extract()?));
+                }
                 Err(PyTypeError::new_err("the values are not of a type that can be borrowed"))
             }
         }
@@ -47,6 +53,7 @@ macro_rules! values {
             pub fn input<F: Float>(&self) -> PyResult<AnyInput<'_, F>> {
                 match &self.values {
                     $(Values::$variant(values) => self.borrow(values),)+
+                    Values::Bf16(bits) => dense::<_, bf16>(bits).map(Into::into),
                     Values::Genotypes(genotypes) => Ok(genotypes.into()),
                 }
             }
@@ -90,7 +97,7 @@ impl Matrix<'_> {
         values: &'a PyReadonlyArrayDyn<'_, E>,
     ) -> PyResult<AnyInput<'a, F>> {
         let Some(Pattern { is_by_rows, arrays }) = &self.pattern else {
-            return dense(values).map(Into::into);
+            return dense::<E, E>(values).map(Into::into);
         };
         let (py, values) = (values.py(), values.as_slice()?);
         let sparse = match arrays {
@@ -125,11 +132,15 @@ fn layout(array: &Bound<'_, PyUntypedArray>) -> Option<(Layout, usize)> {
 }
 
 #[allow(unsafe_code, reason = "an array with gaps cannot be borrowed as a slice")]
-fn dense<'a, E: Element + numpy::Element>(array: &'a PyReadonlyArrayDyn<'_, E>) -> PyResult<View<'a, E>> {
+fn dense<'a, Bits: numpy::Element, E: Element>(
+    array: &'a PyReadonlyArrayDyn<'_, Bits>,
+) -> PyResult<View<'a, E>> {
+    const { assert!(size_of::<Bits>() == size_of::<E>() && align_of::<Bits>() == align_of::<E>()) };
     let (layout, span) = layout(array.as_untyped()).expect("any other array was copied");
     // SAFETY: the span runs from the array's first value to its last, so it is aligned and within one
     // allocation, which the borrow keeps alive. Any bits are a valid `E`, and the gaps are never read.
-    let values = if span == 0 { &[] } else { unsafe { std::slice::from_raw_parts(array.data(), span) } };
+    let values =
+        if span == 0 { &[] } else { unsafe { std::slice::from_raw_parts(array.data().cast::<E>(), span) } };
     View::new(values, array.shape()[0], array.shape()[1], layout).map_err(exception)
 }
 

@@ -10,6 +10,7 @@ mod memory;
 mod model;
 mod options;
 mod output;
+mod parts;
 mod plot;
 mod run;
 mod stream;

@@ -12,10 +12,12 @@ use pyo3::{
 use wgpca::{AnyInput, Backend, Keep, Missing, nalgebra::DMatrix};
 
 use crate::{
+    error::exception,
     input::{Matrix, Weights},
     memory::check_room,
     options::{Options, choice},
     output::{Dtype, Table, Vector, array, bytes, with_float, written},
+    parts::Parts,
     run::{Cost, Interrupt, run},
 };
 
@@ -71,6 +73,16 @@ impl Model {
         Ok(array(py, table(&self.0)))
     }
 
+    /// One that would be NaN for an edited model.
+    fn table_of_features<'py>(
+        &self,
+        py: Python<'py>,
+        table: fn(&wgpca::Model) -> DMatrix<f64>,
+    ) -> PyResult<Table<'py>> {
+        self.0.check_unedited().map_err(exception)?;
+        self.column_table(py, table)
+    }
+
     /// A value for each column.
     fn column_vector<'py>(
         &self,
@@ -91,7 +103,22 @@ impl Model {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
-        Ok((py.get_type::<Self>(), (bytes(py, &self.run(py, 0, wgpca::Model::to_bytes)?)?,)))
+        Ok((py.get_type::<Self>(), (self.to_bytes(py)?,)))
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        bytes(py, &self.run(py, 0, wgpca::Model::to_bytes)?)
+    }
+
+    #[staticmethod]
+    fn assemble(py: Python<'_>, options: Options, parts: Parts<'_>) -> PyResult<Self> {
+        let parts = parts.copied()?;
+        run(py, || options.pca().assemble(parts)).map(Self)
+    }
+
+    fn with_parts(&self, py: Python<'_>, parts: Parts<'_>) -> PyResult<Self> {
+        let parts = parts.copied()?;
+        self.run(py, 0, |model| model.with_parts(parts)).map(Self)
     }
 
     #[staticmethod]
@@ -139,6 +166,11 @@ impl Model {
             "components" => self.column_table(py, |model| model.components().transpose())?.getattr("T"),
             "loadings" => self.column_table(py, wgpca::Model::loadings)?.into_bound_py_any(py),
             "mean" => self.column_vector(py, wgpca::Model::mean)?.into_bound_py_any(py),
+            "mean_offset" => self.column_vector(py, wgpca::Model::mean_offset)?.into_bound_py_any(py),
+            "feature_variances" => {
+                self.column_vector(py, wgpca::Model::feature_variances)?.into_bound_py_any(py)
+            }
+            "total_weight" => model.total_weight().into_bound_py_any(py),
             "scale" => self.column_vector(py, wgpca::Model::scale)?.into_bound_py_any(py),
             "explained_variance" => model.explained_variance().to_pyarray(py).into_bound_py_any(py),
             "explained_variance_ratio" => {
@@ -266,14 +298,14 @@ impl Model {
     }
 
     fn correlations<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        self.column_table(py, wgpca::Model::correlations)
+        self.table_of_features(py, wgpca::Model::correlations)
     }
 
     fn feature_cos2<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        self.column_table(py, wgpca::Model::feature_cos2)
+        self.table_of_features(py, wgpca::Model::feature_cos2)
     }
 
     fn feature_contributions<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        self.column_table(py, wgpca::Model::feature_contributions)
+        self.table_of_features(py, wgpca::Model::feature_contributions)
     }
 }

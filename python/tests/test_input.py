@@ -198,4 +198,4 @@ def test_what_lies_under_a_mask_is_not_read(x):
 
 def test_a_job_past_the_limit_is_refused():
     with pytest.raises(ValueError, match="16384"):
-        PCA().fit(scipy.sparse.eye_array(20_000, format="csr"))
+        PCA().fit(scipy.sparse.identity(20_000, format="csr"))

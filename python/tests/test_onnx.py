@@ -185,7 +185,7 @@ def test_in_a_pipeline(x, dtype):
 
 
 def test_twice_in_a_column_transformer_of_a_data_frame(x):
-    frame = pytest.importorskip("pandas").DataFrame(x, columns=list("abcdefghijkl"))
+    frame = pytest.importorskip("pandas").DataFrame(x.copy(), columns=list("abcdefghijkl"))
     parts = [
         ("left", PCA(2, scaling="standardize", missing="mean"), list("fdbace")),
         ("right", PCA(3, whiten=True, missing="mean"), list("ghijkl")),
@@ -247,3 +247,17 @@ def test_a_subclass_with_its_own_transform_needs_a_promise(x):
 def test_the_package_alone_imports_no_onnx():
     check = "import sys, wgpca; assert not {'onnx', 'skl2onnx'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_it_follows_edits_or_says_what_they_lack(x):
+    pca = PCA(3, whiten=True).fit(x)
+    pca.components_[1] *= -2
+    pca.mean_ += 1
+    assert_same_scores(pca, x)
+    pca.explained_variance_ = None
+    with pytest.raises(ValueError, match="explained variance"):
+        run(pca, x)
+    pca = PCA(3, missing="mean").fit(x)
+    pca.components_ *= 2
+    with pytest.raises(ValueError, match="orthonormal"):
+        run(pca, x)

@@ -2,19 +2,21 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from ._cohort import as_cohort
+from ._edits import Edits
 from ._fitted import Fitted, ProcessLock
-from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, is_dask
+from ._input import Array, Data, Dtype, Matrix, as_matrix, as_rows, feature_names, is_dask
 from ._options import Device, device_name
 from ._wgpca import Model
 
 T = TypeVar("T")
+Estimator = TypeVar("Estimator", bound="FittedEstimator")
 # Gives each row one result, or several, of the type that is asked for.
 RowJob = Callable[[Model, Matrix, Dtype], Array]
 
@@ -28,26 +30,41 @@ class Attribute(Generic[T]):
     Code written for scikit-learn may set a `loadings_`, say, of its own, which then hides this.
     """
 
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __init__(self, name: str = "") -> None:
         self._name = name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = self._name or name.removesuffix("_")
 
     def __get__(self, estimator: "FittedEstimator | None", owner: type | None = None) -> T:
         if estimator is None:
             return self  # type: ignore[return-value]
-        fitted = estimator._require_fitted()
         try:
-            value: T = fitted.attribute(self._name[:-1])
+            value: T = self._read(estimator)
+        except NotFittedError:
+            raise
         except ValueError as error:
             # It is a ValueError too, and lets `hasattr` answer.
-            raise NotFittedError(f"The batches so far give no model: {error}") from None
+            raise NotFittedError(f"There is no model to give `{self._name}_`: {error}") from None
         return value
 
+    def _read(self, estimator: "FittedEstimator") -> Any:
+        return estimator._as_edited().attribute(self._name)
 
-class ReadOnly(Attribute[T]):
-    """One that the model would not follow, or that the next fit must replace."""
+
+class Editable(Attribute[T]):
+    """As in scikit-learn, it holds what the fit or the user put there, and follows no other."""
+
+    def _read(self, estimator: "FittedEstimator") -> Any:
+        if estimator._fitted is None and self._name not in (estimator._edits or ()):
+            raise NotFittedError(
+                f"This {type(estimator).__name__} has no `{self._name}_` before a fit."
+            )
+        edits, fitted = estimator._own_edits(), estimator._fitted
+        return edits.read(self._name, lambda: fitted and fitted.copy_of_attribute(self._name))
 
     def __set__(self, estimator: "FittedEstimator", value: T) -> None:
-        raise AttributeError(f"`{self._name}` is read-only; `truncate` gives fewer components.")
+        estimator._own_edits().assign(self._name, value)
 
 
 class FittedEstimator:
@@ -56,17 +73,18 @@ class FittedEstimator:
     # Pickles from before there was such a parameter lack it.
     device: Device = None
     _fitted: Fitted | None = None
+    _edits: Edits | None = None
 
-    components_ = ReadOnly[Array]()
-    explained_variance_ = ReadOnly[Array]()
-    explained_variance_ratio_ = ReadOnly[Array]()
-    singular_values_ = ReadOnly[Array]()
-    mean_ = ReadOnly[Array]()
-    noise_variance_ = ReadOnly[float]()
-    n_components_ = ReadOnly[int]()
-    n_samples_ = ReadOnly[int]()
+    components_ = Editable[Array]()
+    explained_variance_ = Editable[Array]()
+    explained_variance_ratio_ = Editable[Array]()
+    singular_values_ = Editable[Array]()
+    mean_ = Editable[Array]()
+    noise_variance_ = Editable[float]()
+    n_components_ = Editable[int]()
+    n_samples_ = Editable[int]()
 
-    scale_ = ReadOnly[Array]()
+    scale_ = Editable[Array]()
     loadings_ = Attribute[Array]()
     spectrum_ = Attribute[Array | None]()
     rank_ = Attribute[int]()
@@ -76,6 +94,7 @@ class FittedEstimator:
     cpu_reason_ = Attribute[str | None]()
     precision_ = Attribute[str]()
     route_ = Attribute[str]()
+    _n_features_out = Attribute[int]("n_components")
 
     def _adopt(self, fitted: Fitted) -> None:
         # These two are plain attributes, since a subclass's `validate_data` sets and deletes them.
@@ -85,46 +104,74 @@ class FittedEstimator:
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._fitted = fitted
+        self._drop_edits()
 
     def _adopt_unless_overtaken(self, fitted: Fitted) -> bool:
         """False if another thread gave the estimator its first rows meanwhile, for these to join."""
         with _ADOPTION.lock:
             if self._fitted is None:
                 self._adopt(fitted)
+            self._drop_edits()
             return self._fitted is fitted
 
-    def __copy__(self) -> Self:
-        """Further rows must reach only one of the two."""
+    def _own_edits(self) -> Edits:
+        return self._edits or vars(self).setdefault("_edits", Edits())
+
+    def _drop_edits(self) -> None:
+        vars(self).pop("_edits", None)
+
+    def __copy__(self: Estimator) -> Estimator:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _fitted=copy.copy(self._fitted))
+        if self._edits is not None:
+            twin._edits = Edits(self._edits.changes())
         return twin
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if self._fitted is not None:
+            state["_fitted"] = self._fitted.to_builtins()
+        if (edits := state.pop("_edits", None)) and (changes := edits.changes()):
+            state["_edits"] = changes
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # The pickles of 0.1.0 hold the object itself.
+        if isinstance(state.get("_fitted"), dict):
+            self._fitted = Fitted.from_builtins(state["_fitted"])
+        if "_edits" in state:
+            self._edits = Edits(state["_edits"])
+
     def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
+        return self._fitted is not None or "components" in (self._edits or ())
+
+    def _as_edited(self) -> Fitted:
+        if (edits := self._edits) is None and (fitted := self._fitted) is not None:
+            return fitted
+        return (edits or Edits()).applied_to(self._fitted, self)
 
     def _require_fitted(self) -> Fitted:
-        if self._fitted is None:
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call `fit` first."
-            )
-        return self._fitted
+        """For its shape, type and options, which no edit in place can change."""
+        return (self._edits and self._edits.outcome) or self._as_edited()
 
     def _model(self) -> Model:
-        return self._require_fitted().model_with(
-            bool(self.whiten), self.backend, device_name(self.device)
-        )
+        return self._as_edited().model_with(bool(self.whiten), self.backend, device_name(self.device))
 
     def _check_columns(self, given: Data, x: Matrix) -> None:
         """Compares the names and the number of the columns with those of the training data."""
         fitted = self._require_fitted()
-        is_plain = type(given) is np.ndarray and fitted.options.feature_names is None
-        if is_plain and x.shape[1] == fitted.n_features:
+        names, expected = feature_names(given), fitted.options.feature_names
+        if names == expected and x.shape[1] == fitted.n_features:
             return
         if is_dask(given):
             given = given._meta if hasattr(given, "columns") else np.empty((0, x.shape[1]))
         validate_data(
             self, given if hasattr(given, "shape") else x, reset=False, skip_check_array=True
         )
+        # An older scikit-learn does not see the names of every kind of frame.
+        if names and expected and names != expected:
+            raise ValueError("The feature names must be those of the fit, in the same order.")
 
     def _new_rows(self, given: Data, *, may_be_lazy: bool = False) -> Matrix:
         self._require_fitted()

@@ -14,8 +14,6 @@ from ._wgpca import Model, Stream, fit
 
 # `fit` keeps the moments of up to this many columns. They add 4·d² bytes to a pickle.
 MOST_RESUMABLE_COLUMNS = 1_024
-# In scikit-learn, an edit of these changes the scores. The native model would not see it.
-FROZEN = {"components", "explained_variance", "mean", "scale"}
 
 
 class ProcessLock:
@@ -84,13 +82,16 @@ class Fitted:
         # If another thread adds rows meanwhile, the stale value goes into a cache that was dropped.
         attributes = self._attributes
         if name not in attributes:
-            value = self.model.attribute(name)
-            if isinstance(value, float | np.ndarray):
-                value = self.cast(np.asarray(value))[()]
-            if name in FROZEN:
-                value.flags.writeable = False
-            attributes[name] = value
+            attributes[name] = self.copy_of_attribute(name)
         return attributes[name]
+
+    def copy_of_attribute(self, name: str) -> Any:
+        """An array owns its values."""
+        value = self.model.attribute(name)
+        if not isinstance(value, float | np.ndarray):
+            return value
+        copy = np.array(value, self.dtype or FLOAT64)
+        return copy if copy.ndim else copy[()]
 
     def cast(self, values: Array) -> Array:
         return values.astype(self.dtype or FLOAT64, copy=False)
@@ -145,6 +146,29 @@ class Fitted:
         self.dtype = self.wider(dtype)
         self._attributes, self._variants = {}, {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __copy__(self) -> "Fitted":
+        """Further rows reach only one of the two."""
         saved = None if self._stream is None else self.saved_stream()
-        return Fitted, (self.options, self.n_features, self.dtype, self._model), {"_stream": saved}
+        return Fitted(self.options, self.n_features, self.dtype, self._model, saved)
+
+    def to_builtins(self) -> dict[str, Any]:
+        """What a pickle holds. skops trusts these types, and can save no native object."""
+        twin = self.__copy__()
+        return {
+            "options": twin.options._asdict(),
+            "n_features": twin.n_features,
+            "dtype": None if twin.dtype is None else twin.dtype.name,
+            "model": twin._model and twin._model.to_bytes(),
+            "stream": twin._stream,
+        }
+
+    @classmethod
+    def from_builtins(cls, saved: dict[str, Any]) -> "Fitted":
+        dtype, model = saved["dtype"], saved["model"]
+        return cls(
+            Options(**saved["options"]),
+            saved["n_features"],
+            None if dtype is None else np.dtype(dtype),
+            None if model is None else Model(model),
+            saved["stream"],
+        )

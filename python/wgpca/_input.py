@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
-from sklearn.utils.validation import _get_feature_names
 
+from ._bfloat16 import BFLOAT16, is_bfloat16, widened
 from ._cohort import as_cohort
 
 # An array-like, a data frame, a SciPy sparse matrix, a Dask array or data frame, or a cohort.
 Data = Any
-# A 2-D array, or a CSR or CSC matrix, of one of the types below. Or genotypes.
+# A 2-D array, or a CSR or CSC matrix, of one of the types below or `BFLOAT16`. Or genotypes.
 Matrix = Any
 Array = NDArray[Any]
 Dtype = np.dtype[Any]
@@ -62,6 +62,10 @@ def as_matrix(x: Data, *, fewest_rows: int = 1) -> Matrix:
         if x.dtype in BORROWED:
             return x
         return _from_booleans(x) if x.dtype.kind == "b" else x.astype(np.float64)
+    if type(x) is np.ndarray and is_bfloat16(x.dtype):
+        if x.ndim == 2 and len(x) >= fewest_rows and x.shape[1] > 0:
+            return x.view(BFLOAT16)
+        x = widened(x)
     if not (_is_plain_sparse(x) and x.shape[0] >= fewest_rows and x.shape[1] > 0):
         x = check_array(
             x,
@@ -88,12 +92,25 @@ def unwrapped(x: Data) -> Data:
         return x
     if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
         return np.where(x.mask, np.nan, x.data)
+    if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray):
+        return _from_tensor(x)
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if polars is not None and isinstance(x, polars.DataFrame):
         return _from_polars(x, polars)
     is_frame = pandas is not None and isinstance(x, pandas.DataFrame)
     is_uniform_frame = is_frame and len(set(x.dtypes)) == 1 and isinstance(x.dtypes.iloc[0], np.dtype)
     return np.asarray(x) if is_uniform_frame or isinstance(x, np.memmap) else x
+
+
+def _from_tensor(tensor: Data) -> Array:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(tensor, torch.Tensor):
+        return np.asarray(tensor) if hasattr(tensor, "__array__") else np.from_dlpack(tensor)
+    if tensor.device.type != "cpu":
+        raise TypeError(f"The tensor is on the device {tensor.device}; pass its .cpu() instead.")
+    if tensor.dtype == torch.bfloat16:
+        return np.from_dlpack(tensor.detach().view(torch.int16)).view(BFLOAT16)
+    return np.from_dlpack(tensor.detach())
 
 
 def _from_polars(frame: Data, polars: Any) -> Data:
@@ -128,7 +145,7 @@ def _canonical(sparse: Matrix) -> Matrix:
 
 
 def as_doubles(values: Data) -> Array:
-    values = np.asarray(unwrapped(values))
+    values = widened(np.asarray(unwrapped(values)))
     if values.dtype.kind == "c":
         raise ValueError("Complex numbers are not supported.")
     return np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED"])
@@ -136,10 +153,20 @@ def as_doubles(values: Data) -> Array:
 
 def feature_names(x: Data) -> tuple[str, ...] | None:
     """Those of a data frame, if they are strings."""
-    names = None if type(x) is np.ndarray else _get_feature_names(x._meta if is_dask(x) else x)
-    return None if names is None else tuple(names)
+    if type(x) is np.ndarray or not hasattr(x, "columns"):
+        return None
+    # Arrow's `columns` are the values.
+    names = list(x.column_names if hasattr(type(x), "column_names") else x.columns)
+    strings = tuple(str(name) for name in names if isinstance(name, str))
+    if 0 < len(strings) < len(names):
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but only "
+            "some do. Use X.columns = X.columns.astype(str)."
+        )
+    return strings or None
 
 
 def result_dtype(x: Matrix) -> Dtype:
-    """As in scikit-learn, which converts all but float32 to float64."""
-    return FLOAT32 if x.dtype == FLOAT32 else FLOAT64
+    """As in scikit-learn, which converts all but float32 to float64, and has no bfloat16."""
+    dtype = x.dtype
+    return FLOAT32 if dtype == FLOAT32 or is_bfloat16(dtype) else FLOAT64

@@ -2,15 +2,11 @@
 
 import functools
 import operator
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, get_args
 
-from sklearn.utils._param_validation import (
-    Interval,
-    RealNotInt,
-    StrOptions,
-    validate_parameter_constraints,
-)
+import numpy as np
 
 from ._input import FLOAT32, FLOAT64, Dtype
 
@@ -22,28 +18,62 @@ Backend = Literal["auto", "gpu", "cpu"]
 Device = int | str | None
 Precision = Literal["auto", "single", "double"]
 
-CONSTRAINTS: dict[str, list[Any]] = {
+
+class InvalidParameterError(ValueError, TypeError):
+    """It is both, like scikit-learn's own."""
+
+
+class Allowed(NamedTuple):
+    """Some of the values that a parameter may have."""
+
+    description: str
+    includes: Callable[[Any], bool]
+
+
+def _words(*words: str) -> Allowed:
+    return Allowed(
+        ", ".join(map(repr, words)), lambda value: isinstance(value, str) and value in words
+    )
+
+
+def _whole(least: int, most: int | None = None) -> Allowed:
+    return Allowed(
+        f"an int from {least} {'up' if most is None else f'to {most}'}",
+        lambda value: isinstance(value, Integral) and least <= int(value) <= (most or np.inf),
+    )
+
+
+def _real(description: str, includes: Callable[[float], bool]) -> Allowed:
+    return Allowed(description, lambda value: isinstance(value, Real) and includes(float(value)))
+
+
+def _instance(description: str, *types: type) -> Allowed:
+    return Allowed(description, lambda value: isinstance(value, types))
+
+
+NONE, BOOL = _instance("None", type(None)), _instance("a bool", bool, np.bool_)
+CONSTRAINTS = {
     "n_components": [
-        Interval(Integral, 1, None, closed="left"),
-        Interval(RealNotInt, 0, 1, closed="neither"),
-        StrOptions({*get_args(KeepWord)}),
-        None,
+        _whole(1),
+        _real("a float between 0 and 1", lambda value: 0 < value < 1),
+        _words(*get_args(KeepWord)),
+        NONE,
     ],
-    "copy": ["boolean"],
-    "whiten": ["boolean"],
-    "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
-    "tol": [Interval(Real, 0, None, closed="left")],
-    "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
-    "n_oversamples": [Interval(Integral, 1, None, closed="left")],
-    "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
-    "random_state": ["random_state"],
-    "scaling": [StrOptions({*get_args(Scaling)})],
-    "ddof": [Interval(Integral, 0, 1, closed="both")],
-    "whole_spectrum": ["boolean"],
-    "missing": [StrOptions({*get_args(Missing)})],
-    "backend": [StrOptions({*get_args(Backend)})],
-    "device": [Interval(Integral, 0, None, closed="left"), str, None],
-    "precision": [StrOptions({*get_args(Precision)})],
+    "copy": [BOOL],
+    "whiten": [BOOL],
+    "svd_solver": [_words("auto", "full", "covariance_eigh", "arpack", "randomized")],
+    "tol": [_real("a float from 0 up", lambda value: 0 <= value < np.inf)],
+    "iterated_power": [_words("auto"), _whole(0)],
+    "n_oversamples": [_whole(1)],
+    "power_iteration_normalizer": [_words("auto", "QR", "LU", "none")],
+    "random_state": [_whole(0, 2**32 - 1), _instance("a RandomState", np.random.RandomState), NONE],
+    "scaling": [_words(*get_args(Scaling))],
+    "ddof": [_whole(0, 1)],
+    "whole_spectrum": [BOOL],
+    "missing": [_words(*get_args(Missing))],
+    "backend": [_words(*get_args(Backend))],
+    "device": [_whole(0), _instance("a str", str), NONE],
+    "precision": [_words(*get_args(Precision))],
 }
 _parameter_values = operator.attrgetter(*CONSTRAINTS)
 
@@ -77,7 +107,7 @@ def device_name(device: Device) -> str:
 def options_of(
     estimator: object, feature_names: tuple[str, ...] | None = None, results: Dtype = FLOAT32
 ) -> Options:
-    """For `results` of this type. Raises scikit-learn's error for a parameter that is not valid."""
+    """For `results` of this type. Raises an error for a parameter that is not valid."""
     name, values = type(estimator).__name__, _parameter_values(estimator)
     try:
         options = _checked(name, results, *values)
@@ -91,7 +121,13 @@ def options_of(
 @functools.lru_cache(typed=True)
 def _checked(estimator_name: str, results: Dtype, *values: Any) -> Options:
     given = dict(zip(CONSTRAINTS, values, strict=True))
-    validate_parameter_constraints(CONSTRAINTS, given, caller_name=estimator_name)
+    for name, choices in CONSTRAINTS.items():
+        if not any(allowed.includes(given[name]) for allowed in choices):
+            expected = " or ".join(allowed.description for allowed in choices)
+            raise InvalidParameterError(
+                f"The {name!r} parameter of {estimator_name} must be {expected}. "
+                f"Got {given[name]!r} instead."
+            )
     keep, seed = given["n_components"], given["random_state"]
     if isinstance(keep, Real):
         keep = int(keep) if isinstance(keep, Integral) else float(keep)

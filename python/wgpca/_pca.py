@@ -1,7 +1,7 @@
 """The estimator."""
 
 import os
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
@@ -20,7 +20,6 @@ from ._input import (
     result_dtype,
 )
 from ._options import (
-    CONSTRAINTS,
     Backend,
     Device,
     Keep,
@@ -73,7 +72,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     Attributes
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_
-        As in scikit-learn, but read-only. So are `noise_variance_` and `n_components_`.
+        As in scikit-learn, like `noise_variance_` and `n_components_`. Transforms, pickles and `save`
+        follow an edit of them, until the next fit.
     n_samples_ : int
         The rows that counted, each as often as its weight says. The total is rounded.
     n_features_in_, feature_names_in_
@@ -94,7 +94,10 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Why it finished on the CPU, if it was not asked to.
     """
 
-    _parameter_constraints = CONSTRAINTS
+    # It is the name that a user gives skops to trust.
+    __module__ = "wgpca"
+    # A subclass may add to these. A fit checks our own parameters itself.
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
     # Weights that a pipeline routes to other steps pass by, as they do scikit-learn's PCA.
     __metadata_request__fit = __metadata_request__partial_fit = {"sample_weight": False}
 
@@ -188,7 +191,7 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """Adds the rows that `other` has had, as if they had come through `partial_fit`."""
         if not isinstance(other, PCA):
             raise TypeError(f"Only a wgpca.PCA can be merged, not a {type(other).__name__}.")
-        theirs = other._require_fitted()
+        theirs = other._fitted or other._require_fitted()
         names = theirs.options.feature_names
         options, fitted = self._to_grow(theirs.n_features, names, theirs.dtype or FLOAT64)
         if options.feature_names != names:
@@ -202,7 +205,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self, columns: int, names: tuple[str, ...] | None, dtype: Dtype
     ) -> tuple[Options, Fitted]:
         """The options for further rows, and what they join, which is empty at first."""
-        if (fitted := self._fitted) is not None:
+        if self.__sklearn_is_fitted__():
+            fitted = self._fitted or self._require_fitted()
             return options_of(self, fitted.options.feature_names, fitted.wider(dtype)), fitted
         options = options_of(self, names, dtype)
         return options, Fitted(options, columns, None, stream=Stream(options, columns))
@@ -253,10 +257,6 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         options = options_of(estimator, None if names is None else tuple(names))
         estimator._adopt(Fitted(options, model.attribute("n_features"), None, model))
         return estimator
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

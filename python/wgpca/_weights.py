@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils.validation import _check_sample_weight
 
-from ._input import Array, Data, Matrix, as_doubles, as_matrix, is_plain, unwrapped
+from ._bfloat16 import widened
+from ._input import Array, Data, Matrix, as_doubles, as_matrix
 
 # Past this, float64 cannot count.
 LARGEST_COUNT = 2**53
@@ -13,12 +13,16 @@ LARGEST_COUNT = 2**53
 def as_weights(sample_weight: Data, x: Matrix, *, allow_all_zero: bool = False) -> Array | None:
     if sample_weight is None:
         return None
-    sample_weight = unwrapped(sample_weight)
-    if not (is_plain(sample_weight, 1) and (allow_all_zero or sample_weight.any())):
-        sample_weight = _check_sample_weight(
-            sample_weight, x, dtype=np.float64, allow_all_zero_weights=allow_all_zero
+    weights = as_doubles(sample_weight)
+    if weights.ndim == 0:
+        weights = np.full(x.shape[0], weights)
+    if weights.ndim != 1:
+        raise ValueError(
+            f"Sample weights must be 1-D or a scalar, but have the shape {weights.shape}."
         )
-    return as_doubles(sample_weight)
+    if not (allow_all_zero or weights.any()):
+        raise ValueError("At least one sample weight must be above zero.")
+    return weights
 
 
 def with_all_repeats(x: Matrix, weights: Array, missing: str) -> tuple[Matrix, Array]:
@@ -30,7 +34,7 @@ def with_all_repeats(x: Matrix, weights: Array, missing: str) -> tuple[Matrix, A
         return x, weights
     if missing == "drop" and not issparse(x):
         # A row's largest value is NaN if any is.
-        weights = np.where(np.isnan(x.max(axis=1)), 0, weights)
+        weights = np.where(np.isnan(widened(x).max(axis=1)), 0, weights)
     rows = np.flatnonzero(weights)
     lacking = int(min(weights.sum(), x.shape[1])) - len(rows)
     if lacking <= 0 or _has_refused_values(x, missing):
@@ -43,4 +47,5 @@ def with_all_repeats(x: Matrix, weights: Array, missing: str) -> tuple[Matrix, A
 def _has_refused_values(x: Matrix, missing: str) -> bool:
     if issparse(x):
         return not np.isfinite(x.data).all()
+    x = widened(x)
     return bool(not np.isfinite(x).all() if missing == "error" else np.isinf(x).any())

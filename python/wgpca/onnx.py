@@ -5,7 +5,6 @@ skl2onnx's own converters do. It always computes in float64, since float32 canno
 A graph cannot raise an error, so a row that `transform` would refuse gets scores that are not finite.
 """
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +13,7 @@ from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
 from skl2onnx import update_registered_converter
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
 
-from ._input import Array
+from ._input import FLOAT64, Array
 from ._pca import PCA
 from ._wgpca import Model
 
@@ -144,13 +143,15 @@ def _scores(graph: _Graph, model: Model, x: str) -> str:
     """Follows src/model/transform.rs. The estimator's parameters may have changed since the fit."""
     options, rank = model.parameters(), model.attribute("rank")
     components, variances = model.attribute("components"), model.attribute("explained_variance")
-    offset, column_variances = _saved_vectors(model, "mean_offset", "feature_variances")
+    offset, column_variances = model.attribute("mean_offset"), model.attribute("feature_variances")
     basis = _Basis(
         components[:rank], variances[:rank], model.attribute("noise_variance"), column_variances
     )
     units = np.sqrt(variances) if options["whiten"] else np.ones_like(variances)
     factors = np.divide(1, units, out=np.zeros_like(units), where=units > 0)
     mean, takes_holes = model.attribute("mean"), options["missing"] in ("mean", "em")
+    # The library says so if an edited model lacks what such a row needs.
+    model.transform(np.array([[np.nan if takes_holes else mean[0], *mean[1:]]]), FLOAT64)
 
     # The Reshape fails on another width, where Sub would broadcast a single column.
     x = graph("Reshape", graph("Cast", x, to=TensorProto.DOUBLE), [0, len(mean)])
@@ -164,14 +165,6 @@ def _scores(graph: _Graph, model: Model, x: str) -> str:
     rows = graph("Transpose", graph("NonZero", graph("IsNaN", graph("Gather", scores, 0, axis=1))))
     solved = _solve_in_batches(graph, basis, graph("Gather", z, rows))
     return graph("ScatterND", scores, rows, graph("MatMul", solved, np.diag(factors)[:rank]))
-
-
-def _saved_vectors(model: Model, *names: str) -> list[Array]:
-    """Those that only the model's file holds. docs/file-format.md describes it."""
-    saved: bytes = model.__reduce__()[1][0]  # type: ignore[assignment]
-    start = 8 + int.from_bytes(saved[:8], "little")
-    header, data = json.loads(saved[8:start]), memoryview(saved)[start:]
-    return [np.frombuffer(data[slice(*header[name]["data_offsets"])], "<f8") for name in names]
 
 
 def _solve_in_batches(graph: _Graph, basis: _Basis, z: str) -> str:
