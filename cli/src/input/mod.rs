@@ -15,6 +15,7 @@ mod matrix_market;
 mod names;
 mod npy;
 mod options;
+mod panics;
 mod parquet;
 mod roles;
 mod shard;
@@ -26,6 +27,7 @@ mod table;
 mod tenx;
 mod text;
 mod transposed;
+mod workbook;
 
 use std::path::{Path, PathBuf};
 
@@ -71,6 +73,8 @@ fn open_shard(
         (Box::new(matrix_market::open(&source, path, options)?), true)
     } else if parquet::is_parquet(&start) {
         (Box::new(parquet::Parquet::open(source.map()?, &options.roles, known)?), false)
+    } else if workbook::is_workbook(&start) {
+        (Box::new(workbook::Sheet::open(source.map()?, options, known)?), false)
     } else if start.starts_with(&wgpca::plink::HEADER) {
         bail!("it holds genotypes, which cannot be piped, compressed or joined to a table")
     } else {

@@ -101,9 +101,13 @@ fn is_undecoded(name: &str) -> bool {
     name.contains("\\x")
 }
 
-fn listed(mut names: impl Iterator<Item = String>) -> String {
-    let list = names.by_ref().take(20).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    match names.count() {
+fn listed(names: impl Iterator<Item = String>) -> String {
+    abridged(names.map(|name| format!("`{name}`")))
+}
+
+pub fn abridged(mut items: impl Iterator<Item = String>) -> String {
+    let list = items.by_ref().take(20).collect::<Vec<_>>().join(", ");
+    match items.count() {
         0 => list,
         more => format!("{list} and {more} more"),
     }

@@ -2,6 +2,7 @@
 
 use std::{ops::RangeInclusive, path::PathBuf};
 
+use anyhow::ensure;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use encoding_rs::Encoding;
 
@@ -11,13 +12,17 @@ use super::roles::Roles;
 #[command(next_help_heading = "Input")]
 #[group(id = "input")]
 pub struct Options {
-    /// Delimited text, .npy, Parquet, Matrix Market, a 10x folder or a PLINK .bed. Several files are
-    /// shards of one table, or the chromosomes of one cohort. `-` is standard input
+    /// Delimited text, .xlsx, .npy, Parquet, Matrix Market, a 10x folder or a PLINK .bed. Several files
+    /// are shards of one table, or the chromosomes of one cohort. `-` is standard input
     #[arg(value_name = "FILE", default_value = "-", help_heading = None)]
     pub files: Vec<PathBuf>,
 
     #[command(flatten)]
     pub roles: Roles,
+
+    /// The sheet of a workbook: its name, or its position from 1 [default: the only one with cells]
+    #[arg(long, value_name = "SHEET")]
+    pub sheet: Option<String>,
 
     /// The file has a sample in each column, and a feature in each row
     #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes")]
@@ -31,6 +36,10 @@ pub struct Options {
     /// The decimal mark [default: detected]
     #[arg(long, value_name = "C", value_parser = PossibleValuesParser::new([".", ","]).map(|mark| mark.as_bytes()[0]))]
     pub decimal: Option<u8>,
+
+    /// Whether the numbers are known to have decimal points, which shows nothing of what a comma means.
+    #[arg(skip)]
+    pub assumes_point: bool,
 
     /// Whether a line of names comes before the data [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
@@ -83,6 +92,17 @@ pub enum Comment {
 impl Options {
     pub fn transposes(&self) -> bool {
         self.transpose == Some(true)
+    }
+
+    /// Refuses a flag that is meant for none of the files, of which `workbooks` are such.
+    pub fn check_formats(&self, workbooks: usize) -> anyhow::Result<()> {
+        ensure!(self.sheet.is_none() || workbooks > 0, "--sheet is for an .xlsx workbook, and this is none");
+        let is_for_text = self.delimiter.is_some() || self.no_quotes || self.lines.encoding.is_some();
+        ensure!(
+            !is_for_text || workbooks < self.files.len(),
+            "--delimiter, --no-quotes and --encoding are for text, and this is a workbook"
+        );
+        Ok(())
     }
 
     /// Each of these flags already says that what is in doubt is a sample.

@@ -25,6 +25,10 @@ pub trait Shard {
         false
     }
 
+    fn is_sheet(&self) -> bool {
+        false
+    }
+
     /// Whether the features come in f64.
     fn is_double(&self, _: &Selection) -> bool {
         true

@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use tempfile::{SpooledData, SpooledTempFile};
 
 use super::codec::Codec;
 
@@ -23,6 +24,8 @@ pub enum Source {
     Pipe(Vec<u8>, RefCell<Option<Box<dyn Read>>>),
     /// A copy on the disk.
     Spool(File),
+    /// A small copy, which takes up no open file.
+    Memory(Bytes),
 }
 
 /// A file's size and time of change.
@@ -34,6 +37,15 @@ fn stamp_of(metadata: &fs::Metadata) -> Stamp {
 
 pub fn no_room_for_a_copy() -> String {
     format!("cannot keep a copy in {}", std::env::temp_dir().display())
+}
+
+impl From<SpooledTempFile> for Source {
+    fn from(copy: SpooledTempFile) -> Self {
+        match copy.into_inner() {
+            SpooledData::InMemory(bytes) => Self::Memory(bytes.into_inner().into()),
+            SpooledData::OnDisk(file) => Self::Spool(file),
+        }
+    }
 }
 
 impl Source {
@@ -91,6 +103,9 @@ impl Source {
 
     /// Unknown for a pipe, and for what is compressed.
     pub fn size(&self) -> Result<Option<u64>> {
+        if let Self::Memory(bytes) = self {
+            return Ok(Some(bytes.len() as u64));
+        }
         Ok(self.file()?.map(|file| file.metadata()).transpose()?.map(|metadata| metadata.len()))
     }
 
@@ -102,12 +117,13 @@ impl Source {
             }
             Self::File { path, codec, .. } => Codec::unpack(*codec, File::open(path)?)?,
             Self::Spool(_) => Box::new(self.file()?.expect("a spool is a file")),
+            Self::Memory(bytes) => Box::new(&bytes[..]),
         })
     }
 
     /// Makes it a plain file, which can be read again and has a size.
     pub fn spool(&mut self) -> Result<()> {
-        if let Self::Pipe(..) | Self::File { codec: Some(_), .. } = self {
+        if let Self::Pipe(..) | Self::Memory(_) | Self::File { codec: Some(_), .. } = self {
             let mut copy = tempfile::tempfile().with_context(no_room_for_a_copy)?;
             io::copy(&mut self.reader()?, &mut copy).with_context(no_room_for_a_copy)?;
             *self = Self::Spool(copy);
@@ -128,7 +144,7 @@ impl Source {
     fn file(&self) -> io::Result<Option<File>> {
         match self {
             Self::File { path, codec: None, .. } => File::open(path).map(Some),
-            Self::File { .. } | Self::Pipe(..) => Ok(None),
+            Self::File { .. } | Self::Pipe(..) | Self::Memory(_) => Ok(None),
             Self::Spool(copy) => (&*copy).rewind().and_then(|()| copy.try_clone()).map(Some),
         }
     }

@@ -28,6 +28,7 @@ pub struct Table {
     /// What is left out whatever is read.
     notes: Vec<Note>,
     has_many_files: bool,
+    workbooks: usize,
 }
 
 struct Part {
@@ -61,8 +62,10 @@ impl Table {
             has_genotypes: false,
             notes: Vec::new(),
             has_many_files: options.files.len() > 1,
+            workbooks: 0,
         };
         if cohort::is_file_set(&options.files[0]) {
+            options.check_formats(0).context(file_name(&options.files[0]))?;
             return table.with_cohort(options, model);
         }
         let wanted = model.map(|model| Wanted { count: model.n_features(), names: model.feature_names() });
@@ -78,6 +81,7 @@ impl Table {
                 None => table.add(path, options, wanted, is_read_again).context(file)?,
             }
         }
+        options.check_formats(table.workbooks).context(file_name(&options.files[0]))?;
         if table.parts.is_empty() {
             bail!("{}: it has no rows of numbers", file_name(&options.files[0]));
         }
@@ -106,6 +110,7 @@ impl Table {
         let names = names.or_else(|| self.feature_names.clone());
         let known = names.as_deref().filter(|_| !options.transposes());
         let (mut shard, is_turned) = open_shard(path, options, known.unwrap_or_default(), is_read_again)?;
+        self.workbooks += usize::from(shard.is_sheet());
         let (file, mut roles, mut notes) = (file_name(path), options.roles.clone(), Vec::new());
         if options.transposes() && !is_turned && !shard.columns().is_empty() {
             let (before, transposed);

@@ -68,6 +68,7 @@ impl Layout {
         let notation = match options.decimal {
             Some(b',') => Notation::COMMA,
             Some(_) => Notation::POINT,
+            None if options.assumes_point => Notation::ASSUMED,
             None => {
                 dialect::notation(records.iter().filter(|record| !is_comment(&record.fields, 0)), delimiter)?
             }
@@ -118,7 +119,8 @@ impl Layout {
         layout.header = is_words.then(|| records[header_lines.start].fields.clone());
         let names = header.map(|header| header.1).unwrap_or_default();
         layout.find_columns(&names, body.width.max(filled_width(&names)), samples);
-        if options.decimal.is_none() && !notation.has_decimal_comma && delimiter != b',' {
+        let is_detected = options.decimal.is_none() && !options.assumes_point;
+        if is_detected && !notation.has_decimal_comma && delimiter != b',' {
             // A row such as `Count` has whole numbers under any column.
             let samples = Vec::from_iter(samples.iter().filter(|row| Label::of_row(&row.fields).is_none()));
             let mut numeric =

@@ -132,7 +132,7 @@ fn head(source: &mut Source, options: &Lines) -> Result<(Vec<u8>, bool)> {
         let controls = start.iter().filter(|byte| matches!(byte, ..b'\t' | 0x0e..0x1b)).count();
         ensure!(
             controls <= 2 + start.len() / 32,
-            "it is not text, .npy, Parquet or Matrix Market; unpack an archive, save a workbook as CSV, or give its --encoding"
+            "it is not text, .xlsx, .npy, Parquet or Matrix Market; unpack an archive, or give its --encoding"
         );
         if raw.len() < len {
             head.push(b'\n');
