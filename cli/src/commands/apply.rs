@@ -9,7 +9,7 @@ use crate::output::{Output, Product, RowWriter};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .csv, .tsv or .npy file. `-` is standard output
+    /// A .csv, .tsv, .parquet or .npy file. `-` is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 

@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(long, value_name = "P", default_value_t = 0.99)]
     confidence: f64,
 
-    /// Write T² and Q for every row, as .csv, .tsv or .npy, and print only the count of alarms
+    /// Write T² and Q for every row, as .csv, .tsv, .parquet or .npy, and print only the count of alarms
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 

@@ -69,7 +69,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "MODEL", help_heading = "Output")]
     output: Option<PathBuf>,
 
-    /// Write the scores, as .csv, .tsv or .npy. `-` is standard output
+    /// Write the scores, as .csv, .tsv, .parquet or .npy. `-` is standard output
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     scores: Option<PathBuf>,
 
@@ -237,7 +237,7 @@ impl Files {
                 .collect::<Result<_>>()?;
         }
         let is_table = |path: &Path| {
-            ["csv", "tsv", "npy"]
+            ["csv", "tsv", "parquet", "npy"]
                 .iter()
                 .any(|table| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(table)))
         };

@@ -40,6 +40,7 @@ pub use matrix::Matrix;
 pub(crate) use matrix::with_view;
 use names::Wanted;
 pub use options::Options;
+pub use parquet::{footer as parquet_footer, is_parquet};
 use shard::Shard;
 pub use shard::numbered;
 use source::Source;
@@ -71,7 +72,7 @@ fn open_shard(
         (Box::new(npy::open(source.map()?, options.transposes())?), true)
     } else if start.to_ascii_lowercase().starts_with(matrix_market::MAGIC) {
         (Box::new(matrix_market::open(&source, path, options)?), true)
-    } else if parquet::is_parquet(&start) {
+    } else if is_parquet(&start) {
         (Box::new(parquet::Parquet::open(source.map()?, &options.roles, known)?), false)
     } else if workbook::is_workbook(&start) {
         (Box::new(workbook::Sheet::open(source.map()?, options, known)?), false)

@@ -10,7 +10,11 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use super::rows::{REBUILT_MARK, is_own_npy};
+use super::{
+    parquet::product_in,
+    rows::{REBUILT_MARK, is_own_npy},
+};
+use crate::input::is_parquet;
 
 const LONGEST_FIRST_LINE: u64 = 1 << 27;
 const SAMPLED_BYTES: u64 = 1 << 20;
@@ -41,14 +45,18 @@ pub fn check_replaceable(path: &Path, product: Product, inputs: &[PathBuf]) -> R
         is_like(&start)
             && !inputs_like(is_like).any(|input| are_siblings(input, path) || is_typed_after(input, path))
     };
+    let is_named =
+        |format: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(format));
     let is_replaceable = match product {
         _ if line.is_empty() => true,
         Product::Model => [line, &start.rest].concat().get(8..10) == Some(b"{\""),
         Product::Report => line.starts_with(b"<!DOCTYPE html>"),
         Product::Plot => line.starts_with(b"<svg"),
-        _ if line.starts_with(NPY) => {
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
-                && is_output(|start| is_own_npy(&start.first_line))
+        _ if line.starts_with(NPY) => is_named("npy") && is_output(|start| is_own_npy(&start.first_line)),
+        _ if is_parquet(line) => {
+            is_named("parquet")
+                && start.parquet_product == Some(product)
+                && is_output(|start| start.parquet_product.is_some())
         }
         Product::Scores => {
             is_output(Start::has_scores)
@@ -81,6 +89,7 @@ fn is_typed_after(input: &Path, output: &Path) -> bool {
 struct Start {
     first_line: Vec<u8>,
     rest: Vec<u8>,
+    parquet_product: Option<Product>,
 }
 
 impl Start {
@@ -89,7 +98,8 @@ impl Start {
             (BufReader::new(File::open(path)?), Vec::new(), Vec::new());
         file.by_ref().take(LONGEST_FIRST_LINE).read_until(b'\n', &mut first_line)?;
         file.take(SAMPLED_BYTES).read_to_end(&mut rest)?;
-        Ok(Self { first_line, rest })
+        let parquet_product = is_parquet(&first_line).then(|| product_in(path)).flatten();
+        Ok(Self { first_line, rest, parquet_product })
     }
 
     fn has_scores(&self) -> bool {

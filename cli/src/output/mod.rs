@@ -4,6 +4,7 @@ mod earlier;
 mod files;
 mod grid;
 pub mod interrupt;
+mod parquet;
 mod pictures;
 mod progress;
 mod report;

@@ -1,4 +1,4 @@
-//! Writes rows of numbers as CSV, with texts before them, or as .npy.
+//! Writes rows of numbers as CSV or Parquet, with texts before them, or as .npy.
 
 use std::fmt::Display;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::Output;
+use super::{Output, Product, parquet::ParquetRows};
 use crate::input::Strings;
 
 /// What the library writes: `f32` or `f64`.
@@ -36,6 +36,7 @@ enum Format {
         rows: usize,
         size: usize,
     },
+    Parquet(Box<ParquetRows>),
 }
 
 impl RowWriter {
@@ -45,22 +46,29 @@ impl RowWriter {
         let format = match extension.to_str() {
             Some("npy") => Format::Npy { rows: 0, size: 8 },
             Some("tsv") => Format::Text { delimiter: b'\t' },
-            Some("parquet" | "mtx" | "npz" | "xls" | "xlsx" | "json" | "gz" | "zip" | "safetensors") => {
-                bail!("cannot write {}: rows are written as .csv, .tsv or .npy", output.path.display())
+            Some("parquet") => Format::Parquet(Box::new(ParquetRows::new())),
+            Some("mtx" | "npz" | "xls" | "xlsx" | "json" | "gz" | "zip" | "safetensors") => {
+                bail!(
+                    "cannot write {}: rows are written as .csv, .tsv, .parquet or .npy",
+                    output.path.display()
+                )
             }
             _ => Format::Text { delimiter: b',' },
         };
-        let is_possible = output.is_file() || matches!(format, Format::Text { .. });
+        let is_possible = output.is_file() || !matches!(format, Format::Npy { .. });
         ensure!(is_possible, "cannot write {}: .npy needs a regular file", output.path.display());
         Ok(Self { output, columns: 0, format, owes_mark: false })
     }
 
     pub fn mark_as_rebuilt(&mut self) {
-        self.owes_mark = self.output.is_file();
+        match &mut self.format {
+            Format::Parquet(rows) => rows.product = Product::RebuiltRows,
+            _ => self.owes_mark = self.output.is_file(),
+        }
     }
 
     pub fn keeps_texts(&self) -> bool {
-        matches!(self.format, Format::Text { .. })
+        !matches!(self.format, Format::Npy { .. })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -69,7 +77,11 @@ impl RowWriter {
 
     pub fn start(&mut self, text_names: &[String], names: Vec<String>) -> Result<()> {
         self.columns = names.len();
-        let Format::Text { delimiter } = self.format else { return self.output.write(&npy_header(0, 0, 8)) };
+        let delimiter = match &mut self.format {
+            Format::Text { delimiter } => *delimiter,
+            Format::Npy { .. } => return self.output.write(&npy_header(0, 0, 8)),
+            Format::Parquet(rows) => return rows.start(text_names, names),
+        };
         let mut line = Vec::new();
         for name in text_names.iter().chain(&names) {
             push_text(&mut line, name.as_bytes());
@@ -88,6 +100,7 @@ impl RowWriter {
                 (*rows, *size) = (*rows + count, size_of::<F>());
                 return self.output.write(bytemuck::cast_slice(values));
             }
+            Format::Parquet(rows) => return rows.write(&mut self.output, texts, values),
         };
         let marked =
             self.owes_mark.then(|| values.iter().position(|&value| value.into().is_finite())).flatten();
@@ -118,8 +131,10 @@ impl RowWriter {
     }
 
     pub fn finish(mut self) -> Result<Output> {
-        if let Format::Npy { rows, size } = self.format {
-            self.output.rewrite_start(&npy_header(rows, self.columns, size))?;
+        match self.format {
+            Format::Text { .. } => {}
+            Format::Npy { rows, size } => self.output.rewrite_start(&npy_header(rows, self.columns, size))?,
+            Format::Parquet(mut rows) => rows.finish(&mut self.output)?,
         }
         Ok(self.output)
     }

@@ -11,6 +11,7 @@ mod manual;
 mod names;
 mod packed;
 mod parquet_files;
+mod parquet_outputs;
 mod pictures;
 mod safety;
 mod text;

@@ -42,7 +42,7 @@ fn no_output_replaces_an_input() {
     assert_eq!(redirected.unwrap().status.code(), Some(1));
     folder.refuses("fit t.csv --scores new.csv --report ./new.csv", &["two outputs"]);
     folder.refuses("fit t.csv -o s.csv", &["--scores"]);
-    folder.refuses("fit t.csv --scores s.parquet", &[".npy"]);
+    folder.refuses("fit t.csv --scores s.xlsx", &[".npy"]);
     folder.refuses("fit t.csv --scores s.csv --report absent/r.html", &["cannot write absent"]);
     assert_untouched(&folder);
 }
@@ -65,7 +65,7 @@ fn a_pattern_after_an_output_flag_replaces_no_shard() {
         "fit --report a.csv b.csv",
         "fit --scores a.csv b.csv",
         "fit --scores a.npy b.npy",
-        "fit -o a.parquet b.csv",
+        "fit --scores a.parquet b.csv",
         "fit t.csv --scores notes.txt",
         "fit t.csv --report m.st",
         "fit t.csv --plots plots",

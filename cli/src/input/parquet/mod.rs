@@ -4,6 +4,8 @@ mod guard;
 mod leaf;
 mod nesting;
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use guard::guarded;
@@ -11,7 +13,7 @@ use leaf::{Leaf, Value};
 use parquet::{
     basic::Type,
     file::{
-        metadata::RowGroupMetaData,
+        metadata::{FileMetaData, RowGroupMetaData},
         reader::{FileReader, SerializedFileReader},
     },
     schema::types::{ColumnDescriptor, SchemaDescriptor},
@@ -24,11 +26,19 @@ use super::{
     names::Names,
     roles::Roles,
     shard::{self, Column, Content, Positions, Rows, Selection, Shard, check_width},
+    source::Source,
 };
 
 /// The magic number, and not merely a header that starts with the same letters.
 pub fn is_parquet(start: &[u8]) -> bool {
     start.starts_with(b"PAR1") && start.iter().any(|&byte| byte < b'\t' || byte == 0x15)
+}
+
+/// What a file says of itself.
+pub fn footer(path: &Path) -> Result<FileMetaData> {
+    let file = Source::open(path)?.map()?;
+    nesting::check(&file)?;
+    guarded(|| Ok(SerializedFileReader::new(file)?.metadata().file_metadata().clone()))
 }
 
 pub struct Parquet {
