@@ -11,9 +11,18 @@ use clap::Parser;
 use commands::{apply, bench, check, devices, fit, info};
 use rayon::ThreadPoolBuilder;
 
+const EXAMPLES: &str = "\
+Examples:
+  wgpca fit wine.csv --report wine.html          look at a table
+  wgpca fit wine.csv -k 2 -o wine.safetensors    save a model
+  wgpca transform wine.safetensors new.csv       print the scores of new rows
+  wgpca check wine.safetensors new.csv           list the unusual ones
+
+`wgpca fit --help` explains how many components are kept, and what becomes of missing values.";
+
 /// Principal component analysis of a table, on a GPU or the CPU.
 #[derive(Parser)]
-#[command(name = "wgpca", version)]
+#[command(name = "wgpca", version, after_help = EXAMPLES)]
 enum Command {
     /// Find the components of a table
     Fit(fit::Arguments),

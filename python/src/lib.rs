@@ -29,7 +29,7 @@ mod _wgpca {
         error::GpuError,
         fit::{fit, fit_covariance, standardize},
         model::Model,
-        plot::{save_plot, scatter, scree},
+        plot::{circle, curves, outliers, pairs, save_plot, scatter, scree},
         stream::Stream,
         threads::{set_thread_count, thread_count},
     };

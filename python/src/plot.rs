@@ -2,19 +2,54 @@
 
 use std::path::PathBuf;
 
-use numpy::PyReadonlyArray2;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyList};
-use wgpca::plot;
+use wgpca::{AnyInput, plot};
 
 use crate::{
+    input::Matrix,
     memory::{copied, with_capacity},
     model::Model,
     run::run,
 };
 
+type Components = Option<(usize, usize)>;
+
+/// `wgpca.plot._Rows`.
+#[derive(FromPyObject)]
+pub struct Rows<'py> {
+    scores: PyReadonlyArray2<'py, f64>,
+    #[pyo3(from_py_with = strings)]
+    names: Vec<PyBackedStr>,
+    #[pyo3(from_py_with = strings)]
+    labels: Vec<PyBackedStr>,
+    legend: String,
+}
+
+impl Rows<'_> {
+    fn draw(
+        &self,
+        model: &Model,
+        components: Components,
+        finish: impl FnOnce(plot::Scatter<'_>) -> wgpca::Result<String> + Send,
+    ) -> PyResult<String> {
+        let (Self { names, labels, legend, .. }, scores) = (self, copied(self.scores.as_array())?);
+        run(self.scores.py(), || {
+            let mut scatter = plot::Scatter::new(&model.0, &scores)?.legend(legend);
+            if let Some((across, up)) = components {
+                scatter = scatter.components(across, up)?;
+            }
+            if !names.is_empty() {
+                scatter = scatter.names(names)?;
+            }
+            finish(if labels.is_empty() { scatter } else { scatter.labels(labels)? })
+        })
+    }
+}
+
 #[pyfunction]
-pub fn scree(model: &Model) -> String {
-    plot::scree(&model.0)
+pub fn scree(py: Python<'_>, model: &Model) -> PyResult<String> {
+    run(py, || model.0.check_unedited().map(|()| plot::scree(&model.0)))
 }
 
 #[pyfunction]
@@ -22,33 +57,71 @@ pub fn save_plot(py: Python<'_>, path: PathBuf, svg: &str) -> PyResult<()> {
     run(py, || plot::save(path, svg))
 }
 
+/// A biplot if there are names for `arrows`.
 #[pyfunction]
 pub fn scatter(
-    py: Python<'_>,
     model: &Model,
-    scores: PyReadonlyArray2<'_, f64>,
-    components: Option<(usize, usize)>,
-    labels: Option<Bound<'_, PyList>>,
-    arrows: Option<Bound<'_, PyList>>,
+    rows: Rows<'_>,
+    components: Components,
+    #[pyo3(from_py_with = strings)] arrows: Vec<PyBackedStr>,
 ) -> PyResult<String> {
-    let scores = copied(scores.as_array())?;
-    let (labels, arrows) = (labels.map(strings).transpose()?, arrows.map(strings).transpose()?);
-    run(py, || {
-        let mut scatter = plot::Scatter::new(&model.0, &scores)?;
-        if let Some((across, up)) = components {
-            scatter = scatter.components(across, up)?;
-        }
-        if let Some(labels) = &labels {
-            scatter = scatter.labels(labels)?;
-        }
-        if let Some(names) = &arrows {
-            scatter = scatter.arrows(names)?;
-        }
-        Ok(scatter.to_svg())
+    rows.draw(model, components, |scatter| {
+        Ok(if arrows.is_empty() { scatter } else { scatter.arrows(&arrows)? }.to_svg())
     })
 }
 
-fn strings(list: Bound<'_, PyList>) -> PyResult<Vec<PyBackedStr>> {
+#[pyfunction]
+pub fn pairs(model: &Model, rows: Rows<'_>) -> PyResult<String> {
+    rows.draw(model, None, |scatter| Ok(scatter.pairs()))
+}
+
+#[pyfunction]
+pub fn outliers(model: &Model, rows: Rows<'_>, x: Matrix<'_>, confidence: f64) -> PyResult<String> {
+    let x: AnyInput<'_, f64> = x.input()?;
+    rows.draw(model, None, |scatter| {
+        let limits = model.0.limits(confidence)?;
+        scatter.outliers(&model.0.row_statistics(&x)?, limits)
+    })
+}
+
+/// Each of the supplementary `variables` has a name, and a value for each row of `scores`.
+#[pyfunction]
+pub fn circle(
+    model: &Model,
+    #[pyo3(from_py_with = strings)] names: Vec<PyBackedStr>,
+    components: Components,
+    scores: PyReadonlyArray2<'_, f64>,
+    variables: Vec<(String, PyReadonlyArray1<'_, f64>)>,
+) -> PyResult<String> {
+    let variables = variables.iter().map(|(name, values)| Ok((name, values.as_slice()?)));
+    let (py, variables, scores) =
+        (scores.py(), variables.collect::<PyResult<Vec<_>>>()?, copied(scores.as_array())?);
+    run(py, || {
+        let variables = variables.iter().map(|(name, values)| plot::Supplementary::of(name, values, &scores));
+        let variables = variables.collect::<wgpca::Result<Vec<_>>>()?;
+        let mut features = plot::Features::new(&model.0, &names)?;
+        if let Some((across, up)) = components {
+            features = features.components(across, up)?;
+        }
+        Ok(variables.iter().try_fold(features, plot::Features::supplementary)?.circle())
+    })
+}
+
+#[pyfunction]
+pub fn curves(
+    py: Python<'_>,
+    model: &Model,
+    #[pyo3(from_py_with = strings)] names: Vec<PyBackedStr>,
+    positions: Option<Vec<f64>>,
+) -> PyResult<String> {
+    run(py, || {
+        let features = plot::Features::new(&model.0, &names)?;
+        Ok(positions.iter().try_fold(features, |features, positions| features.positions(positions))?.curves())
+    })
+}
+
+fn strings(list: &Bound<'_, PyAny>) -> PyResult<Vec<PyBackedStr>> {
+    let list = list.cast::<PyList>()?;
     let mut strings = with_capacity(list.len())?;
     for item in list {
         strings.push(item.extract()?);

@@ -315,3 +315,22 @@ def test_bad_plots_are_refused(x, tmp_path):
         plot.biplot(pca, x, components=(0, 3))
     with pytest.raises(ValueError, match="SVG"):
         plot.scree(pca).save(tmp_path / "scree.png")
+
+
+def test_the_plots_of_the_report(x):
+    frame = pd.DataFrame(x[:40], index=[f"row <{i}>" for i in range(40)]).add_prefix("c")
+    frame.iloc[7, 0] += 30
+    pca, dose = PCA(4, scaling="standardize"), pd.Series(np.arange(40.0), name="dose")
+    pca.fit(pd.DataFrame(x[40:], columns=frame.columns))
+    assert "row &lt;39&gt;</text>" in plot.scores(pca, frame).svg
+    assert ">dose<" in plot.pairs(pca, frame, dose).svg
+    assert "row &lt;7&gt;</text>" in plot.outliers(pca, frame).svg
+    assert ">dose</text>" in plot.circle(pca, frame, {"dose": dose}).svg
+    assert ">c11</text>" in plot.circle(pca, components=(2, 3)).svg
+    assert ">1000</text>" in plot.curves(pca, np.linspace(900, 1100, 12)).svg
+    with pytest.raises(ValueError, match="neither rise nor fall"):
+        plot.curves(pca, np.ones(12))
+    with pytest.raises(ValueError, match="40 names, but got 1"):
+        plot.scores(pca, frame, names=["one"])
+    with pytest.raises(ValueError, match="40 values, but got 2"):
+        plot.circle(pca, frame, {"short": [1, 2]})

@@ -5,6 +5,7 @@ from typing import Any, final
 from ._edits import Parts
 from ._input import Array, Dtype, Matrix
 from ._options import Options
+from .plot import _Rows
 
 __all__ = [
     "Cohort",
@@ -13,12 +14,16 @@ __all__ = [
     "Model",
     "Stream",
     "__version__",
+    "circle",
+    "curves",
     "fit",
     "fit_batches",
     "fit_columns",
     "fit_covariance",
     "join_column_results",
     "most_columns",
+    "outliers",
+    "pairs",
     "prefers_columns",
     "release_memory",
     "run_column_task",
@@ -104,12 +109,18 @@ def fit_covariance(options: Options, covariance: Array, mean: Array, n_samples: 
 def standardize(options: Options, x: Matrix, dtype: Dtype) -> Array: ...
 def scree(model: Model) -> str: ...
 def scatter(
-    model: Model,
-    scores: Array,
-    components: tuple[int, int] | None,
-    labels: list[str] | None,
-    arrows: list[str] | None,
+    model: Model, rows: _Rows, components: tuple[int, int] | None, arrows: list[str]
 ) -> str: ...
+def pairs(model: Model, rows: _Rows) -> str: ...
+def outliers(model: Model, rows: _Rows, x: Matrix, confidence: float) -> str: ...
+def circle(
+    model: Model,
+    names: list[str],
+    components: tuple[int, int] | None,
+    scores: Array,
+    variables: list[tuple[str, Array]],
+) -> str: ...
+def curves(model: Model, names: list[str], positions: list[float] | None) -> str: ...
 def save_plot(path: str | PathLike[str], svg: str) -> None: ...
 def release_memory() -> None: ...
 def thread_count() -> int: ...

@@ -1,16 +1,25 @@
-"""The library's plots. Each shows inline in a notebook, and saves as SVG."""
+"""The library's plots. Each shows inline in a notebook, and saves as SVG.
+
+In a plot of rows, `labels` colour the points: numbers on a scale, and anything else in groups with
+ellipses. `names` are shown on hover and printed for some rows. They default to a data frame's index or
+a cohort's ids. `components` count from 0.
+"""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from . import _wgpca
-from ._input import FLOAT64, Data
+from ._cohort import as_cohort
+from ._input import FLOAT64, Array, Data, Matrix, as_doubles
 from ._pca import PCA
 
-__all__ = ["Plot", "biplot", "scores", "scree"]
+__all__ = ["Plot", "biplot", "circle", "curves", "outliers", "pairs", "scores", "scree"]
+
+Components = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -34,30 +43,102 @@ def scree(pca: PCA) -> Plot:
     return Plot(_wgpca.scree(pca._model()))
 
 
-def scores(pca: PCA, X: Data, labels: Data = None, components: tuple[int, int] | None = None) -> Plot:
-    """The rows of X on two `components`, counted from 0, and coloured by their `labels`."""
-    return _scatter(pca, X, labels, components, None)
-
-
-def biplot(pca: PCA, X: Data, labels: Data = None, components: tuple[int, int] | None = None) -> Plot:
-    """Like `scores`, with arrows for the features that have the largest loadings."""
-    unnamed = [f"x{column}" for column in range(pca._require_fitted().n_features)]
-    return _scatter(pca, X, labels, components, list(getattr(pca, "feature_names_in_", unnamed)))
-
-
-def _scatter(
-    pca: PCA, X: Data, labels: Data, components: tuple[int, int] | None, arrows: list[str] | None
+def scores(
+    pca: PCA, X: Data, labels: Data = None, components: Components = None, *, names: Data = None
 ) -> Plot:
-    model = pca._model()
-    points = model.transform(pca._new_rows(X), FLOAT64)
-    is_kept = ~np.isnan(points[:, 0])
-    if components is not None:
-        across, up = components
-        components = across, up
-        if min(components) < 0:
-            raise ValueError(f"Components count from 0, unlike {components}.")
-    if labels is not None:
-        if len(labels) != len(points):
-            raise ValueError(f"Expected {len(points)} labels, but got {len(labels)}.")
-        labels = [str(label) for label, kept in zip(labels, is_kept, strict=True) if kept]
-    return Plot(_wgpca.scatter(model, points[is_kept], components, labels, arrows))
+    """The rows of X on two components."""
+    rows = _rows(pca, X, pca._new_rows(X), labels, names)
+    return Plot(_wgpca.scatter(pca._model(), rows, _checked(components), []))
+
+
+def biplot(
+    pca: PCA, X: Data, labels: Data = None, components: Components = None, *, names: Data = None
+) -> Plot:
+    """Like `scores`, with arrows for the features that have the largest loadings."""
+    rows = _rows(pca, X, pca._new_rows(X), labels, names)
+    return Plot(_wgpca.scatter(pca._model(), rows, _checked(components), _feature_names(pca)))
+
+
+def pairs(pca: PCA, X: Data, labels: Data = None, *, names: Data = None) -> Plot:
+    """The rows of X on each pair of the first four components."""
+    return Plot(_wgpca.pairs(pca._model(), _rows(pca, X, pca._new_rows(X), labels, names)))
+
+
+def outliers(
+    pca: PCA, X: Data, labels: Data = None, *, names: Data = None, confidence: float = 0.99
+) -> Plot:
+    """Each row's Q against its T², with both limits."""
+    x = pca._new_rows(X)
+    return Plot(_wgpca.outliers(pca._model(), _rows(pca, X, x, labels, names), x, confidence))
+
+
+def circle(
+    pca: PCA, X: Data = None, supplementary: Data = None, components: Components = None
+) -> Plot:
+    """Each feature's correlations with two components.
+
+    `supplementary` is a dict or a data frame of more variables, with a value for each row of X.
+    """
+    model, points, variables = pca._model(), np.empty((0, 0)), []
+    if supplementary is not None:
+        if X is None:
+            raise ValueError("Supplementary variables need the rows X that they belong to.")
+        points = model.transform(pca._new_rows(X), FLOAT64)
+        columns = getattr(supplementary, "columns", supplementary)
+        variables = [(str(name), as_doubles(supplementary[name]).ravel()) for name in columns]
+    return Plot(_wgpca.circle(model, _feature_names(pca), _checked(components), points, variables))
+
+
+def curves(pca: PCA, positions: Data = None) -> Plot:
+    """The first four components as curves along the features' `positions`, such as wavelengths."""
+    listed = None if positions is None else as_doubles(positions).ravel().tolist()
+    return Plot(_wgpca.curves(pca._model(), _feature_names(pca), listed))
+
+
+class _Rows(NamedTuple):
+    """What `src/plot.rs` reads."""
+
+    scores: Array
+    names: list[str]
+    labels: list[str]
+    legend: str
+
+
+def _rows(pca: PCA, given: Data, x: Matrix, labels: Data, names: Data) -> _Rows:
+    def texts(what: str, values: Data) -> list[str]:
+        if values is not None and len(values) != x.shape[0]:
+            raise ValueError(f"Expected {x.shape[0]} {what}, but got {len(values)}.")
+        return [] if values is None else ["" if _is_null(value) else str(value) for value in values]
+
+    return _Rows(
+        pca._model().transform(x, FLOAT64),
+        texts("names", _own_names(given) if names is None else names),
+        texts("labels", labels),
+        str(getattr(labels, "name", None) or ""),
+    )
+
+
+def _is_null(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType"
+
+
+def _own_names(rows: Data) -> Data:
+    if hasattr(rows, "columns") and hasattr(rows, "index"):
+        # An index that only counts says no more than the rows' numbers, and takes long to spell out.
+        return None if np.array_equal(rows.index, np.arange(len(rows))) else rows.index
+    cohort = None if isinstance(rows, np.ndarray) else as_cohort(rows)
+    return None if cohort is None else cohort.ids
+
+
+def _feature_names(pca: PCA) -> list[str]:
+    fitted = pca._require_fitted()
+    return list(fitted.options.feature_names or (f"x{j}" for j in range(fitted.n_features)))
+
+
+def _checked(components: Components) -> Components:
+    if components is None:
+        return None
+    across, up = components
+    if min(across, up) < 0:
+        raise ValueError(f"Components count from 0, unlike {components}.")
+    return across, up

@@ -32,7 +32,7 @@ fn run(arguments: &Arguments, rebuilds: bool) -> Result<()> {
         writer.mark_as_rebuilt();
     }
     let (model, mut table) = arguments.saved.open()?;
-    Projection { model: &model, rebuilds, writer: Some(&mut writer), points: None, is_only_output: true }
+    Projection { model: &model, rebuilds, writer: Some(&mut writer), survey: None, is_only_output: true }
         .run(&mut table)?;
     Output::commit([writer.finish()?])?;
     saved::note_left_out(&table);

@@ -8,13 +8,10 @@ use std::{
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{
-    monitor::{Alarm, Monitor},
-    saved,
-};
+use super::saved;
 use crate::{
     input::{Batch, Pass, Strings, spelled},
-    output::{Output, Product, Progress, RowWriter, is_stdout, printable, significant},
+    output::{Alarm, Monitor, Output, Product, Progress, RowWriter, is_stdout, note, printable, significant},
 };
 
 #[derive(clap::Args)]
@@ -46,6 +43,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut writer = output.map(RowWriter::new).transpose()?;
     let (model, mut table) = arguments.saved.open()?;
     let monitor = Monitor::new(&model, arguments.confidence)?;
+    monitor.lack.inspect(|reason| note(&format!("Q has no limit, as {reason}")));
     if let Some(writer) = &mut writer {
         let text_names = [&table.text_names[..], &["alarm".into(), "features".into()]].concat();
         writer.start(&text_names, vec!["hotelling_t2".into(), "q_residual".into()])?;
@@ -61,7 +59,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let progress = Progress::new("Checking", table.expected_rows());
     table.for_each_batch(Pass::Apply { with_texts: true }, |batch| {
-        let (statistics, alarms) = monitor.check(batch)?;
+        let statistics = monitor.statistics(batch)?;
+        let alarms = monitor.alarms(batch, &statistics, &monitor.rows_past_a_limit(&statistics))?;
         progress.advance(batch.rows());
         progress.suspend(|| {
             listing.add(batch, &statistics, &alarms)?;
@@ -125,7 +124,8 @@ impl Listing {
         writeln!(self.to, "{row:12} {t2:>10} {q:>10}  {kind:5}  {features}")
     }
 
-    fn finish(self, confidence: f64, [t2_limit, q_limit]: [f64; 2]) -> io::Result<()> {
+    fn finish(self, confidence: f64, limits: wgpca::Limits) -> io::Result<()> {
+        let (t2_limit, q_limit) = (limits.hotelling_t2, limits.q_residuals);
         let Self { mut to, rows, alarms, .. } = self;
         if let Some(alarms) = self.json {
             let all = json!({"n_rows": rows, "confidence": confidence, "t2_limit": t2_limit, "q_limit": q_limit, "alarms": alarms});

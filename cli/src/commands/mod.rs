@@ -7,6 +7,5 @@ pub mod devices;
 pub mod fit;
 mod hardware;
 pub mod info;
-mod monitor;
 mod projection;
 mod saved;

@@ -7,7 +7,7 @@ use wgpca::{Element, Input, Model, Pca, Score, View, ViewMut};
 
 use crate::{
     input::{Batch, Pass, Table, with_view},
-    output::{Number, Points, Progress, RowWriter, component_name, feature_names},
+    output::{Number, Progress, RowWriter, Survey, component_name, feature_names},
 };
 
 /// Has `auto` choose a backend once for the whole table, and not for each batch, if its length is known.
@@ -23,7 +23,7 @@ pub struct Projection<'a, 'm> {
     pub model: &'a Model,
     pub rebuilds: bool,
     pub writer: Option<&'a mut RowWriter>,
-    pub points: Option<&'a mut Points<'m>>,
+    pub survey: Option<&'a mut Survey<'m>>,
     /// Whether the command can end as soon as the writer's pipe is closed.
     pub is_only_output: bool,
 }
@@ -36,7 +36,7 @@ impl Projection<'_, '_> {
                 .start(&table.text_names, if self.rebuilds { feature_names(self.model) } else { scores() })?;
         }
         let with_texts =
-            self.points.is_some() || self.writer.as_ref().is_some_and(|writer| writer.keeps_texts());
+            self.survey.is_some() || self.writer.as_ref().is_some_and(|writer| writer.keeps_texts());
         let progress = Progress::new("Transforming", table.expected_rows());
         // Genotypes are stored by columns, as wide data may be, and each batch of rows would read all of them.
         let is_wide =
@@ -66,8 +66,8 @@ impl Projection<'_, '_> {
         let mut values = bytemuck::zeroed_vec::<Score<X>>(rows * model.n_components());
         let mut scores = ViewMut::row_major(&mut values, rows, model.n_components())?;
         model.transform_into(x, &mut scores).map_err(|error| batch.explain(error))?;
-        if let Some(points) = &mut self.points {
-            points.add(batch, &values);
+        if let Some(survey) = &mut self.survey {
+            survey.add(batch, &values)?;
         }
         if self.rebuilds {
             values = rebuilt(model, &values, rows)?;

@@ -6,6 +6,7 @@ use wgpca::Missing;
 use super::{
     Matrix, Strings,
     shard::{Positions, Selection, Shard},
+    text::Cell,
 };
 
 pub struct Batch<'a> {
@@ -26,6 +27,15 @@ impl Batch<'_> {
     pub fn texts_of(&self, row: usize) -> impl Iterator<Item = &[u8]> {
         let count = self.texts.len() / self.rows();
         (row * count..(row + 1) * count).map(|at| self.texts.get(at))
+    }
+
+    /// A label as a number, which is NaN if it is missing, or `None` if it is a word.
+    pub fn value_of(&self, label: &[u8]) -> Option<f64> {
+        match self.shard.notation().read(label.trim_ascii()) {
+            Cell::Number(number) => Some(number),
+            Cell::Missing => Some(f64::NAN),
+            Cell::Word => None,
+        }
     }
 
     /// Puts the library's error in terms of the user's file.

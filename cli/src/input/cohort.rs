@@ -50,11 +50,13 @@ pub fn open(options: &Options, model: Option<&Model>) -> Result<(People, Selecti
         "a PLINK file set takes no --id, --drop, --feature, --transpose or --skip-lines; choose people and variants with plink2"
     );
     let columns = shard::columns(FIELDS.map(|(name, _)| (name.into(), Content::Text)));
-    let mut texts = vec![0, 1];
-    if let Some(label @ 2..) =
-        roles.label.as_ref().map(|given| Names::new(&columns).find(given)).transpose()?
-    {
-        texts.insert(1, label);
+    let labels =
+        roles.label.iter().map(|given| Names::new(&columns).find(given)).collect::<Result<Vec<_>>>()?;
+    let mut texts = vec![0];
+    for column in labels.into_iter().chain([1]) {
+        if !texts.contains(&column) {
+            texts.push(column);
+        }
     }
 
     let cohort = Cohort::open(&options.files)?;

@@ -44,7 +44,7 @@ pub use parquet::{footer as parquet_footer, is_parquet};
 use shard::Shard;
 pub use shard::numbered;
 use source::Source;
-pub use strings::{Strings, spelled};
+pub use strings::{Strings, as_text, spelled};
 pub use table::{Pass, Table};
 
 pub fn file_name(path: &Path) -> String {

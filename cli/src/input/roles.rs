@@ -11,9 +11,10 @@ use super::{
 /// What the user said of the columns.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Roles {
-    /// The column of classes, which colours the plots. COL is a name, or a position from 1
+    /// A column that describes the rows and is no feature. It may be given again. The first colours the plots,
+    /// and one of numbers is a supplementary variable. COL is a name, or a position from 1
     #[arg(long, value_name = "COL")]
-    pub label: Option<String>,
+    pub label: Vec<String>,
 
     /// The column that names the rows [default: `id`, or a first column under an empty header]
     #[arg(long, value_name = "COL")]
@@ -32,6 +33,8 @@ pub struct Choice {
     /// Its texts are the ids, if there are any, and then the labels, the user's own first.
     pub selection: Selection,
     pub has_ids: bool,
+    /// Which of the texts `--label` names.
+    pub given_labels: Vec<usize>,
     pub notes: Vec<Note>,
 }
 
@@ -41,7 +44,7 @@ impl Roles {
         let names = Names::new(columns);
         let is_here = |given: &String| given.parse::<usize>().is_err() && names.called(given).is_some();
         let side = |here: bool| Self {
-            label: self.label.clone().filter(|given| is_here(given) == here),
+            label: self.label.iter().filter(|given| is_here(given) == here).cloned().collect(),
             id: self.id.clone().filter(|given| is_here(given) == here),
             drop: self.drop.iter().filter(|given| is_here(given) == here).cloned().collect(),
             feature: self.feature.iter().filter(|given| is_here(given) == here).cloned().collect(),
@@ -57,8 +60,13 @@ impl Roles {
 
     pub fn choose(&self, columns: &[Column], wanted: Option<Wanted<'_>>) -> Result<Choice> {
         let names = Names::new(columns);
-        let find = |given: &Option<String>| given.as_ref().map(|given| names.find(given)).transpose();
-        let (label, given_id) = (find(&self.label)?, find(&self.id)?);
+        let given_id = self.id.as_ref().map(|given| names.find(given)).transpose()?;
+        let mut labels = Vec::new();
+        for given in &self.label {
+            let column = names.find(given)?;
+            ensure!(!labels.contains(&column), "--label names {} twice", columns[column].describe(column));
+            labels.push(column);
+        }
         let mut roles: Vec<Role> = columns.iter().map(Role::of).collect();
         for given in &self.feature {
             let column = names.find(given)?;
@@ -70,7 +78,7 @@ impl Roles {
         for given in &self.drop {
             roles[names.find(given)?] = Role::Unused("dropped");
         }
-        label.iter().for_each(|&column| roles[column] = Role::Label);
+        labels.iter().for_each(|&column| roles[column] = Role::Label);
         given_id.iter().for_each(|&column| roles[column] = Role::Id);
 
         let numeric: Vec<usize> =
@@ -81,16 +89,23 @@ impl Roles {
         };
         ensure!(!features.is_empty(), "it has no column of numbers that is not an id, a label or dropped");
         for &column in &features {
-            let is_ruled_out =
-                roles[column] == Role::Unused("dropped") || [label, given_id].contains(&Some(column));
+            let is_ruled_out = roles[column] == Role::Unused("dropped")
+                || labels.contains(&column)
+                || given_id == Some(column);
             ensure!(!is_ruled_out, "{} is needed as a feature", columns[column].describe(column));
             roles[column] = Role::Feature;
         }
 
         let id = given_id.or_else(|| roles.iter().position(|&role| role == Role::Id));
         let others = (0..columns.len()).filter(|&column| matches!(roles[column], Role::Id | Role::Label));
-        let others = others.filter(|&column| ![id, label].contains(&Some(column)));
-        let texts = id.into_iter().chain(label.filter(|&label| Some(label) != id)).chain(others).collect();
+        let others = others.filter(|&column| id != Some(column) && !labels.contains(&column));
+        let texts: Vec<usize> = id
+            .into_iter()
+            .chain(labels.iter().copied().filter(|&label| Some(label) != id))
+            .chain(others)
+            .collect();
+        let given_labels =
+            labels.iter().filter_map(|label| texts.iter().position(|text| text == label)).collect();
         let notes = roles.iter().enumerate().filter_map(|(column, role)| {
             let reason = match role {
                 Role::Feature => return None,
@@ -102,7 +117,12 @@ impl Roles {
             };
             Some(Note { what: columns[column].describe(column), reason })
         });
-        Ok(Choice { notes: notes.collect(), selection: Selection { features, texts }, has_ids: id.is_some() })
+        Ok(Choice {
+            notes: notes.collect(),
+            selection: Selection { features, texts },
+            has_ids: id.is_some(),
+            given_labels,
+        })
     }
 }
 

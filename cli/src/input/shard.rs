@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{LeftOut, Matrix, Strings};
+use super::{LeftOut, Matrix, Strings, text::Notation};
 
 pub const MOST_COLUMNS: usize = 5_000_000;
 
@@ -37,6 +37,11 @@ pub trait Shard {
     /// The lines above the samples that `--label` or `--id` names, with a field for each column.
     fn lines_of_labels(&self) -> &[Strings] {
         &[]
+    }
+
+    /// How its labels write numbers.
+    fn notation(&self) -> Notation {
+        Notation::POINT
     }
 
     /// What [`Positions`] count.

@@ -1,5 +1,7 @@
 //! Many short texts in one allocation.
 
+use std::borrow::Cow;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Strings {
     bytes: Vec<u8>,
@@ -51,4 +53,9 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Strings {
         texts.into_iter().for_each(|text| strings.push(text.as_ref()));
         strings
     }
+}
+
+/// Like [`spelled`], with no copy of what is UTF-8.
+pub fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| spelled(bytes).into(), Cow::Borrowed)
 }

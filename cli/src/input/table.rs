@@ -23,6 +23,8 @@ pub struct Table {
     /// The columns that are carried along: the ids if there are any, and then the labels.
     pub text_names: Vec<String>,
     pub has_ids: bool,
+    /// Which of those columns `--label` names.
+    pub given_labels: Vec<usize>,
     /// Whether the features are a cohort's variants, which bring their own names.
     pub has_genotypes: bool,
     /// What is left out whatever is read.
@@ -59,6 +61,7 @@ impl Table {
             feature_names: None,
             text_names: Vec::new(),
             has_ids: false,
+            given_labels: Vec::new(),
             has_genotypes: false,
             notes: Vec::new(),
             has_many_files: options.files.len() > 1,
@@ -91,10 +94,23 @@ impl Table {
     fn with_cohort(self, options: &Options, model: Option<&Model>) -> Result<Self> {
         let (people, selection, notes) = cohort::open(options, model)?;
         let text_names = selection.texts.iter().map(|&at| people.columns()[at].title(at)).collect();
+        let place = |given: &String| {
+            let column = Names::new(people.columns()).find(given).ok()?;
+            selection.texts.iter().position(|&text| text == column)
+        };
+        let given_labels = options.roles.label.iter().filter_map(place).collect();
         let (file, shard) = (file_name(&options.files[0]), Box::new(people));
         let part =
             Part { file, shard, selection, notes: Vec::new(), doubts_axis: false, doubts_leading: false };
-        Ok(Self { parts: vec![part], text_names, has_ids: true, has_genotypes: true, notes, ..self })
+        Ok(Self {
+            parts: vec![part],
+            text_names,
+            has_ids: true,
+            given_labels,
+            has_genotypes: true,
+            notes,
+            ..self
+        })
     }
 
     fn add(
@@ -141,7 +157,8 @@ impl Table {
             }
             None => {
                 let (columns, choice) = (shard.columns(), roles.choose(shard.columns(), wanted)?);
-                let Choice { selection, has_ids, .. } = choice;
+                let Choice { selection, has_ids, given_labels, .. } = choice;
+                self.given_labels = given_labels;
                 let titles = |indices: &[usize]| indices.iter().map(|&at| columns[at].title(at)).collect();
                 let has_names = selection.features.len() < columns.len() || has_names(columns);
                 self.feature_names = has_names.then(|| titles(&selection.features));

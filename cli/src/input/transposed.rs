@@ -11,6 +11,7 @@ use super::{
     shard::{Column, Rows, Selection, Shard},
     spelled,
     stack::Stack,
+    text::Notation,
     text::{TOTALS, totals_among},
 };
 
@@ -102,6 +103,10 @@ impl Shard for Transposed {
 
     fn whole(&self, selection: &Selection) -> Option<Result<Rows>> {
         self.array.whole(selection)
+    }
+
+    fn notation(&self) -> Notation {
+        self.original.notation()
     }
 
     fn unit(&self) -> &'static str {

@@ -26,7 +26,7 @@ pub enum Product {
     Model,
     Report,
     Plot,
-    /// Or T² and Q.
+    /// Or loadings, or T² and Q.
     Scores,
     RebuiltRows,
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use super::printable;
 
 pub struct Grid {
-    pub title: &'static str,
     /// The first row is the header. The first column is text, and the others are numbers.
     pub rows: Vec<Vec<String>>,
     /// What was too much to show.

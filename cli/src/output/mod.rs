@@ -1,26 +1,33 @@
 //! What the commands write and print.
 
 mod earlier;
+mod feature_tables;
 mod files;
 mod grid;
 pub mod interrupt;
+mod monitor;
+mod outliers;
 mod parquet;
 mod pictures;
 mod progress;
 mod report;
 mod rows;
 mod summary;
+mod survey;
 
 use std::io::{self, Write};
 
 pub use earlier::Product;
+pub use feature_tables::write_feature_table;
 pub use files::{Output, Outputs, is_stdout};
 pub use grid::{Grid, significant};
-pub use pictures::{Pictures, Points};
+pub use monitor::{Alarm, Monitor};
+pub use pictures::{Pictures, Subjects};
 pub use progress::Progress;
 pub use report::report;
 pub use rows::{Number, RowWriter};
-pub use summary::{Summary, component_name, feature_names, largest};
+pub use summary::{Summary, component_name, feature_names};
+pub use survey::Survey;
 
 pub fn is_closed_pipe(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::BrokenPipe

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use wgpca::{Model, Scaling};
 
-use super::{grid::Grid, printable, significant};
+use super::{feature_tables::FeatureTables, grid::Grid, printable, significant};
 use crate::input::{Note, numbered};
 
 pub struct Summary<'a> {
@@ -18,7 +18,7 @@ pub struct Summary<'a> {
     pub left_out: &'a [Note],
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -30,6 +30,13 @@ impl Summary<'_> {
     /// What was read, and what was done with it.
     pub fn facts(&self) -> [String; 2] {
         let model = self.model;
+        if model.is_edited() {
+            let (features, components) = (model.n_features() as u64, model.n_components() as u64);
+            return [
+                counted(features, "feature"),
+                format!("{}, edited or built from arrays", counted(components, "component")),
+            ];
+        }
         let scaling = match model.scaling() {
             Scaling::Standardize if model.ddof() == 1 => "standardized with ddof 1",
             Scaling::Standardize => "standardized",
@@ -52,6 +59,17 @@ impl Summary<'_> {
         ]
     }
 
+    /// What the variances divide by, which differs among programs.
+    pub fn convention(&self) -> &'static str {
+        match (self.model.scaling(), self.model.ddof()) {
+            (Scaling::Standardize, 0) => {
+                "Variances divide by n − 1 and the scales by n, as in scikit-learn; --ddof 1 gives R's."
+            }
+            (Scaling::Standardize, _) => "Variances and the scales divide by n − 1, as in R.",
+            _ => "Variances divide by n − 1.",
+        }
+    }
+
     pub fn variances(&self, most: usize) -> Grid {
         let model = self.model;
         let (ratios, cumulative) = (model.explained_variance_ratio(), model.cumulative_variance_ratio());
@@ -66,40 +84,7 @@ impl Summary<'_> {
             ]);
         }
         let omitted = (ratios.len() > most).then(|| format!("and {} more", ratios.len() - most));
-        Grid { title: "Variance", rows, omitted }
-    }
-
-    /// The first `components`, for the `most` features that weigh the most in any of them.
-    pub fn loadings(&self, components: usize, most: usize) -> Grid {
-        let (model, names) = (self.model, feature_names(self.model));
-        let count = components.min(model.n_components());
-        let loadings = model.loadings();
-        let loading = |feature: usize, at: usize| loadings[(feature, at)];
-        // Each component in turn names its strongest feature that is not yet shown.
-        let rankings: Vec<Vec<usize>> =
-            (0..count).map(|at| largest(most, names.len(), |feature| loading(feature, at).abs())).collect();
-        let mut shown: Vec<usize> = Vec::new();
-        for feature in (0..most).flat_map(|rank| rankings.iter().filter_map(move |ranking| ranking.get(rank)))
-        {
-            if shown.len() < most && !shown.contains(feature) {
-                shown.push(*feature);
-            }
-        }
-        shown.sort_by(|&a, &b| loading(b, 0).abs().total_cmp(&loading(a, 0).abs()));
-
-        let strongest = loading(rankings[0][0], 0).abs();
-        let cell = |value: f64| {
-            if (0.1..1e4).contains(&strongest) { format!("{value:.3}") } else { significant(value) }
-        };
-        let header = ["Loadings".into()].into_iter().chain((0..count).map(component_name)).collect();
-        let row = |&feature: &usize| {
-            [names[feature].clone()]
-                .into_iter()
-                .chain((0..count).map(|at| cell(loading(feature, at))))
-                .collect()
-        };
-        let omitted = (names.len() > most).then(|| format!("and {} weaker", names.len() - most));
-        Grid { title: "Loadings", rows: [header].into_iter().chain(shown.iter().map(row)).collect(), omitted }
+        Grid { rows, omitted }
     }
 
     pub fn print(&self, as_json: bool, to: impl Write) -> io::Result<()> {
@@ -138,18 +123,6 @@ pub fn component_name(index: usize) -> String {
     format!("PC{}", index + 1)
 }
 
-/// Of `count` features, the `most` that have the largest weights, the largest first.
-pub fn largest(most: usize, count: usize, weight: impl Fn(usize) -> f64) -> Vec<usize> {
-    let by_weight = |a: &usize, b: &usize| weight(*b).total_cmp(&weight(*a)).then(a.cmp(b));
-    let mut features: Vec<usize> = (0..count).collect();
-    if features.len() > most {
-        features.select_nth_unstable_by(most, by_weight);
-        features.truncate(most);
-    }
-    features.sort_by(by_weight);
-    features
-}
-
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [read, found] = self.facts();
@@ -157,6 +130,13 @@ impl fmt::Display for Summary<'_> {
         for Note { what, reason } in Note::abridged(self.left_out) {
             writeln!(formatter, "Left out {}: {reason}", printable(&what))?;
         }
-        write!(formatter, "{found}\n\n{}\n{}", self.variances(20), self.loadings(5, 15))
+        let features = FeatureTables::new(self.model, (0..self.model.n_components().min(5)).collect(), 15);
+        write!(
+            formatter,
+            "{found}\n\n{}{}\n\n{}",
+            self.variances(20),
+            self.convention(),
+            features.coordinates()
+        )
     }
 }

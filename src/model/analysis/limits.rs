@@ -14,6 +14,13 @@ pub struct Limits {
     pub q_residuals: f64,
 }
 
+impl Limits {
+    /// Limits of your own. An infinite one raises no alarm.
+    pub fn new(hotelling_t2: f64, q_residuals: f64) -> Self {
+        Self { hotelling_t2, q_residuals }
+    }
+}
+
 impl Model {
     /// [`Model::t2_limit`] and [`Model::q_limit`], which hold for independent, normal rows.
     pub fn limits(&self, confidence: f64) -> Result<Limits> {

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::{Input, Model, Result, stats::reciprocal};
+use crate::{Input, Model, Result, Scaling, stats::reciprocal};
 
 impl Model {
     /// d×k: the correlation of each feature with each component, or 0 for a constant feature.
@@ -11,6 +11,12 @@ impl Model {
         self.loadings().map_with_location(|j, _, loading| {
             (unit * loading * reciprocal(self.features()[j].variance.sqrt())).clamp(-1.0, 1.0)
         })
+    }
+
+    /// d×k: the table to read the components by. It is [`Model::correlations`] for standardized data, whose
+    /// [`Model::loadings`] would differ from those by a factor near 1. For other data it is the loadings.
+    pub fn feature_coordinates(&self) -> DMatrix<f64> {
+        if self.scaling() == Scaling::Standardize { self.correlations() } else { self.loadings() }
     }
 
     /// d×k: the share of each feature's variance that each component explains.

@@ -106,7 +106,7 @@ fn table(timings: &[Timing]) -> Grid {
             of_gpu(timing.agrees().map(|agrees| if agrees { "agree" } else { "DIFFER" }.into())),
         ]
     };
-    Grid { title: "", rows: [header].into_iter().chain(timings.iter().map(row)).collect(), omitted: None }
+    Grid { rows: [header].into_iter().chain(timings.iter().map(row)).collect(), omitted: None }
 }
 
 fn as_json(timing: &Timing) -> Value {

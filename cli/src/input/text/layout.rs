@@ -95,7 +95,7 @@ impl Layout {
         let (Some(first), Some(last)) = (samples.first(), samples.last()) else { return Ok(layout) };
 
         let header_lines = header.as_ref().map_or(0..0, |header| header.0.clone());
-        let given = [&options.roles.label, &options.roles.id].into_iter().flatten();
+        let given = options.roles.label.iter().chain(&options.roles.id);
         for (at, Record { fields, line, .. }) in above.iter().enumerate() {
             let holds_labels = options.transposes()
                 && header.as_ref().is_some_and(|(_, names)| names.get(0) != fields.get(0))

@@ -19,6 +19,7 @@ use std::io::Read;
 
 use anyhow::{Result, ensure};
 pub use layout::Layout;
+pub use number::{Cell, Notation};
 pub use rows::read_rows;
 use tally::Tally;
 pub use totals::{REASON as TOTALS, totals_among};
@@ -97,6 +98,10 @@ impl Text {
 }
 
 impl Shard for Text {
+    fn notation(&self) -> Notation {
+        self.layout.notation
+    }
+
     fn columns(&self) -> &[Column] {
         &self.layout.columns
     }

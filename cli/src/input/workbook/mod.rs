@@ -24,6 +24,7 @@ use super::{
     panics::caught,
     shard::{Column, Rows, Selection, Shard},
     spelled,
+    text::Notation,
     text::Text,
 };
 
@@ -103,6 +104,10 @@ impl Shard for Sheet {
 
     fn read(&self, selection: &Selection, visit: &mut dyn FnMut(Rows) -> Result<()>) -> Result<LeftOut> {
         self.text.read(selection, &mut |rows| visit(Rows { texts: all_restored(&rows.texts), ..rows }))
+    }
+
+    fn notation(&self) -> Notation {
+        self.text.notation()
     }
 
     fn is_sheet(&self) -> bool {
