@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyList};
-use wgpca::{AnyInput, plot};
+use wgpca::{AnyInput, Limits, plot};
 
 use crate::{
     input::Matrix,
@@ -23,6 +23,7 @@ pub struct Rows<'py> {
     names: Vec<PyBackedStr>,
     #[pyo3(from_py_with = strings)]
     labels: Vec<PyBackedStr>,
+    are_groups: bool,
     legend: String,
 }
 
@@ -33,7 +34,8 @@ impl Rows<'_> {
         components: Components,
         finish: impl FnOnce(plot::Scatter<'_>) -> wgpca::Result<String> + Send,
     ) -> PyResult<String> {
-        let (Self { names, labels, legend, .. }, scores) = (self, copied(self.scores.as_array())?);
+        let (Self { names, labels, are_groups, legend, .. }, scores) =
+            (self, copied(self.scores.as_array())?);
         run(self.scores.py(), || {
             let mut scatter = plot::Scatter::new(&model.0, &scores)?.legend(legend);
             if let Some((across, up)) = components {
@@ -42,7 +44,11 @@ impl Rows<'_> {
             if !names.is_empty() {
                 scatter = scatter.names(names)?;
             }
-            finish(if labels.is_empty() { scatter } else { scatter.labels(labels)? })
+            finish(match (labels.is_empty(), are_groups) {
+                (true, _) => scatter,
+                (_, true) => scatter.groups(labels)?,
+                (_, false) => scatter.labels(labels)?,
+            })
         })
     }
 }
@@ -76,11 +82,19 @@ pub fn pairs(model: &Model, rows: Rows<'_>) -> PyResult<String> {
 }
 
 #[pyfunction]
-pub fn outliers(model: &Model, rows: Rows<'_>, x: Matrix<'_>, confidence: f64) -> PyResult<String> {
+pub fn outliers(
+    model: &Model,
+    rows: Rows<'_>,
+    x: Matrix<'_>,
+    confidence: f64,
+    training: bool,
+) -> PyResult<String> {
     let x: AnyInput<'_, f64> = x.input()?;
     rows.draw(model, None, |scatter| {
-        let limits = model.0.limits(confidence)?;
-        scatter.outliers(&model.0.row_statistics(&x)?, limits)
+        let model = model.0.for_monitoring()?;
+        let t2_limit =
+            if training { model.training_t2_limit(confidence) } else { model.t2_limit(confidence) };
+        scatter.outliers(&model.row_statistics(&x)?, Limits::new(t2_limit?, model.q_limit(confidence)?))
     })
 }
 

@@ -128,6 +128,7 @@ def test_an_estimator_from_stored_arrays(x, dtype, tmp_path):
         pca.transform(x)
     pca.mean_ = expected.mean_
     assert pca.components_ is expected.components_ and not hasattr(pca, "explained_variance_")
+    assert pca.n_components_ == 3
     for twin in [make_pipeline(pca), pickle.loads(pickle.dumps(pca)), reloaded(pca, tmp_path)]:
         assert twin.transform(x).dtype == dtype
         assert_close(twin.transform(x), expected.transform(x))
@@ -163,3 +164,21 @@ def test_another_fit_replaces_the_edits(x, again):
     pca, untouched = edited(PCA(3).fit(x[:99]), "stretch"), PCA(3).fit(x[:99])
     assert_same_fit(getattr(pca, again)(x[99:]), getattr(untouched, again)(x[99:]))
     assert_close(pca.transform(x), untouched.transform(x))
+
+
+def test_a_scale_counts_only_where_the_fit_scales(x):
+    centred, standardized = PCA(2).fit(x), PCA(2, scaling="standardize").fit(x)
+    before = centred.transform(x), standardized.transform(x)
+    centred.scale_, standardized.scale_ = x.std(0), 2 * standardized.scale_
+    assert_close(centred.transform(x), before[0])
+    assert_close(standardized.transform(x), before[1] / 2)
+    del standardized.scale_
+    assert_close(standardized.transform(x), before[1])
+
+
+def test_the_names_can_be_changed(x):
+    frame = pd.DataFrame(x).add_prefix("c")
+    pca, renamed = PCA(2).fit(frame), frame.rename(columns=str.upper)
+    scores = pca.transform(frame)
+    pca.feature_names_in_ = renamed.columns.to_numpy()
+    assert np.array_equal(pca.transform(renamed), scores)

@@ -325,6 +325,8 @@ def test_the_plots_of_the_report(x):
     assert "row &lt;39&gt;</text>" in plot.scores(pca, frame).svg
     assert ">dose<" in plot.pairs(pca, frame, dose).svg
     assert "row &lt;7&gt;</text>" in plot.outliers(pca, frame).svg
+    assert ">limit of Q<" in plot.outliers(PCA().fit(frame), frame).svg
+    assert ">27 others<" in plot.scores(pca, frame, dose.astype("category")).svg
     assert ">dose</text>" in plot.circle(pca, frame, {"dose": dose}).svg
     assert ">c11</text>" in plot.circle(pca, components=(2, 3)).svg
     assert ">1000</text>" in plot.curves(pca, np.linspace(900, 1100, 12)).svg

@@ -17,6 +17,12 @@ def test_the_examples_run(tmp_path, monkeypatch):
     assert (tmp_path / "biplot.svg").exists()
 
 
+def test_the_examples_of_dask_run():
+    examples = examples_of("dask.md")
+    exec("\n".join(examples), {})
+    assert len(examples) == 2
+
+
 def test_the_example_in_the_readme_runs():
     readme, names = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8"), {}
     exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], names)

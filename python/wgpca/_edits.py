@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from ._fitted import Fitted, ProcessLock
-from ._input import Array, as_doubles, result_dtype
+from ._input import Array, as_doubles, result_dtype, unwrapped
 from ._options import options_of
 from ._wgpca import Model
 
@@ -64,6 +64,13 @@ class Edits:
             if name in FOLLOWED:
                 self._watched.add(name)
 
+    def undo(self, name: str) -> None:
+        with self._guard.lock:
+            self._values.pop(name, None)
+            self._changed.discard(name)
+            self._watched.discard(name)
+            self.outcome = None
+
     def changes(self) -> dict[str, Any]:
         with self._guard.lock:
             for name in self._values:
@@ -112,7 +119,7 @@ _ONLY_OURS = _references({"": object()}, "")
 
 
 def _contents(value: Any) -> memoryview | bytes:
-    array = np.ascontiguousarray(value)
+    array = np.ascontiguousarray(unwrapped(value))
     return repr(value).encode() if array.dtype.hasobject else array.reshape(-1).view(np.uint8).data
 
 
@@ -123,6 +130,13 @@ def _edited(fitted: Fitted | None, changes: dict[str, Any], estimator: Any) -> F
             f"This {type(estimator).__name__} instance is not fitted yet. Call `fit` first, "
             "or assign both `components_` and `mean_`."
         )
+
+    # Where nothing is scaled, a `scale_` is a subclass's own, as it would be in scikit-learn.
+    scaling = estimator.scaling if fitted is None else fitted.options.scaling
+    if scaling not in ("standardize", "binomial"):
+        changes.pop("scale", None)
+    elif fitted is None and "scale" not in changes:
+        raise ValueError(f"Under the scaling {scaling!r}, `scale_` must be assigned too.")
 
     def value(name: str, unknown: float, own_name: str = "") -> Array:
         own = np.asarray(unknown if fitted is None else fitted.model.attribute(own_name or name))
@@ -136,8 +150,6 @@ def _edited(fitted: Fitted | None, changes: dict[str, Any], estimator: Any) -> F
         raise ValueError(f"`components_` must be 2-D, but its shape is {components.shape}.")
     k, d = components.shape
     scale, variances = value("scale", 1), value("explained_variance", np.nan)
-    if fitted is None and "scale" not in changes and estimator.scaling in ("standardize", "binomial"):
-        raise ValueError(f"Under the scaling {estimator.scaling!r}, `scale_` must be assigned too.")
     parts = Parts(
         components,
         _for_columns(value("mean", 0), d),
@@ -150,7 +162,7 @@ def _edited(fitted: Fitted | None, changes: dict[str, Any], estimator: Any) -> F
     if fitted is not None and d == fitted.n_features:
         return Fitted(fitted.options, d, fitted.dtype, fitted.model.with_parts(parts))
     dtype, names = (
-        result_dtype(np.asarray(changes["components"])),
+        result_dtype(np.asarray(unwrapped(changes["components"]))),
         vars(estimator).get("feature_names_in_"),
     )
     options = options_of(estimator, None if names is None else tuple(names), dtype)

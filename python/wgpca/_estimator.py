@@ -57,6 +57,8 @@ class Editable(Attribute[T]):
 
     def _read(self, estimator: "FittedEstimator") -> Any:
         if estimator._fitted is None and self._name not in (estimator._edits or ()):
+            if self._name == "n_components":
+                return super()._read(estimator)
             raise NotFittedError(
                 f"This {type(estimator).__name__} has no `{self._name}_` before a fit."
             )
@@ -65,6 +67,9 @@ class Editable(Attribute[T]):
 
     def __set__(self, estimator: "FittedEstimator", value: T) -> None:
         estimator._own_edits().assign(self._name, value)
+
+    def __delete__(self, estimator: "FittedEstimator") -> None:
+        estimator._own_edits().undo(self._name)
 
 
 class FittedEstimator:
@@ -161,7 +166,8 @@ class FittedEstimator:
     def _check_columns(self, given: Data, x: Matrix) -> None:
         """Compares the names and the number of the columns with those of the training data."""
         fitted = self._require_fitted()
-        names, expected = feature_names(given), fitted.options.feature_names
+        names, own = feature_names(given), vars(self).get("feature_names_in_")
+        expected = None if own is None else tuple(own)
         if names == expected and x.shape[1] == fitted.n_features:
             return
         if is_dask(given):

@@ -72,8 +72,8 @@ class PCA(Analysis, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     Attributes
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_
-        As in scikit-learn, like `noise_variance_` and `n_components_`. Transforms, pickles and `save`
-        follow an edit of them, until the next fit.
+        As in scikit-learn, like `noise_variance_` and `n_components_`. Transforms and `save` follow
+        an edit of the components, the mean, the variances or a scale, until the next fit.
     n_samples_ : int
         The rows that counted, each as often as its weight says. The total is rounded.
     n_features_in_, feature_names_in_

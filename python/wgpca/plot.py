@@ -1,8 +1,8 @@
 """The library's plots. Each shows inline in a notebook, and saves as SVG.
 
-In a plot of rows, `labels` colour the points: numbers on a scale, and anything else in groups with
-ellipses. `names` are shown on hover and printed for some rows. They default to a data frame's index or
-a cohort's ids. `components` count from 0.
+In a plot of rows, `labels` colour the points: numbers on a scale, and strings, categories or a
+few whole numbers in groups with ellipses. `names` are shown on hover and printed for some rows.
+They default to a data frame's index or a cohort's ids. `components` count from 0.
 """
 
 import os
@@ -65,11 +65,22 @@ def pairs(pca: PCA, X: Data, labels: Data = None, *, names: Data = None) -> Plot
 
 
 def outliers(
-    pca: PCA, X: Data, labels: Data = None, *, names: Data = None, confidence: float = 0.99
+    pca: PCA,
+    X: Data,
+    labels: Data = None,
+    *,
+    names: Data = None,
+    confidence: float = 0.99,
+    new_rows: bool = False,
 ) -> Plot:
-    """Each row's Q against its T², with both limits."""
+    """Each row's Q against its T², with both limits.
+
+    The limit of T² is that of the training rows, unless these are `new_rows`. If the estimator
+    discards no variance, both come from its leading components alone.
+    """
     x = pca._new_rows(X)
-    return Plot(_wgpca.outliers(pca._model(), _rows(pca, X, x, labels, names), x, confidence))
+    rows = _rows(pca, X, x, labels, names)
+    return Plot(_wgpca.outliers(pca._model(), rows, x, confidence, not new_rows))
 
 
 def circle(
@@ -84,7 +95,7 @@ def circle(
         if X is None:
             raise ValueError("Supplementary variables need the rows X that they belong to.")
         points = model.transform(pca._new_rows(X), FLOAT64)
-        columns = getattr(supplementary, "columns", supplementary)
+        columns: Data = getattr(supplementary, "columns", supplementary)
         variables = [(str(name), as_doubles(supplementary[name]).ravel()) for name in columns]
     return Plot(_wgpca.circle(model, _feature_names(pca), _checked(components), points, variables))
 
@@ -101,6 +112,7 @@ class _Rows(NamedTuple):
     scores: Array
     names: list[str]
     labels: list[str]
+    are_groups: bool
     legend: str
 
 
@@ -108,14 +120,21 @@ def _rows(pca: PCA, given: Data, x: Matrix, labels: Data, names: Data) -> _Rows:
     def texts(what: str, values: Data) -> list[str]:
         if values is not None and len(values) != x.shape[0]:
             raise ValueError(f"Expected {x.shape[0]} {what}, but got {len(values)}.")
+        values = values.tolist() if hasattr(values, "tolist") else values
         return [] if values is None else ["" if _is_null(value) else str(value) for value in values]
 
     return _Rows(
         pca._model().transform(x, FLOAT64),
         texts("names", _own_names(given) if names is None else names),
         texts("labels", labels),
+        labels is not None and _are_categories(labels),
         str(getattr(labels, "name", None) or ""),
     )
+
+
+def _are_categories(labels: Data) -> bool:
+    is_categorical = str(getattr(labels, "dtype", "")) == "category"
+    return is_categorical or isinstance(next(iter(labels), None), str)
 
 
 def _is_null(value: object) -> bool:

@@ -106,11 +106,13 @@ pub fn as_drawn(name: &str) -> Cow<'_, str> {
     shortened(name, LONGEST_NAME)
 }
 
+/// The middle goes, since names that start alike often differ at their end.
 pub fn shortened(name: &str, most: usize) -> Cow<'_, str> {
-    match name.chars().nth(most) {
-        Some(_) => name.chars().take(most - 1).chain(['…']).collect(),
-        None => name.into(),
+    let (count, head) = (name.chars().count(), most * 2 / 5);
+    if count <= most {
+        return name.into();
     }
+    name.chars().take(head).chain(['…']).chain(name.chars().skip(count - (most - 1 - head))).collect()
 }
 
 /// In the widest of the usual sans-serif fonts, since the reader's is not known.

@@ -66,8 +66,8 @@ impl<'a> Features<'a> {
     }
 
     /// Whether they look like the points of a spectrum or a series, for which [`Features::curves`] says
-    /// more than arrows do. They are if they are many, and either named by bare numbers that do not just count
-    /// them, or much like their neighbours.
+    /// more than arrows do. They are if they are many, and either named by evenly spaced numbers that do not just
+    /// count them, or much like their neighbours.
     pub fn are_ordered(&self) -> bool {
         let (mut steps, mut spread) = (0.0, 0.0);
         let leading = self.model.components().row_iter().zip(self.model.explained_variance()).take(LEADING);
@@ -76,10 +76,8 @@ impl<'a> Features<'a> {
             steps += variance * neighbours.map(|(a, b)| (a - b).powi(2)).sum::<f64>();
             spread += variance * weights.variance() * weights.len() as f64;
         }
-        let counts =
-            |numbers: &Vec<f64>| numbers[0] <= 1.0 && numbers.array_windows().all(|[a, b]| a + 1.0 == *b);
-        let is_named_so = self.positions.as_ref().is_some_and(|numbers| !counts(numbers))
-            && self.names[0].trim().parse::<f64>().is_ok();
+        let is_named_so =
+            self.positions.as_deref().is_some_and(is_an_axis) && self.names[0].trim().parse::<f64>().is_ok();
         self.names.len() >= FEWEST_ORDERED
             && (is_named_so || steps < 2.0 * (1.0 - LEAST_AUTOCORRELATION) * spread)
     }
@@ -185,4 +183,11 @@ fn numbers_in(names: &[&str]) -> Option<Vec<f64>> {
 fn is_monotonic(numbers: &[f64]) -> bool {
     (numbers[0] - numbers[numbers.len() - 1]).is_finite()
         && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
+}
+
+/// Ids come at any distances, and a count in steps of 1 from 0 or 1.
+fn is_an_axis(numbers: &[f64]) -> bool {
+    let steps = numbers.array_windows().map(|[a, b]| (b - a).abs());
+    let (least, greatest) = (steps.clone().fold(f64::INFINITY, f64::min), steps.fold(0.0, f64::max));
+    greatest <= 2.0 * least && !(numbers[0] <= 1.0 && least == 1.0)
 }

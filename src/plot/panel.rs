@@ -111,10 +111,8 @@ pub fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {
     least - margin..greatest + margin
 }
 
-/// Such as `PC1 (36.2%)`.
+/// Such as `PC1 (36.2%)`. The share of an edited component is not known.
 pub fn axis_title(model: &Model, component: usize) -> String {
-    match 100.0 * model.explained_variance_ratio()[component] {
-        share if share.is_nan() => format!("PC{}", component + 1),
-        share => format!("PC{} ({share:.1}%)", component + 1),
-    }
+    let (number, share) = (component + 1, 100.0 * model.explained_variance_ratio()[component]);
+    if model.is_edited() { format!("PC{number}") } else { format!("PC{number} ({share:.1}%)") }
 }

@@ -19,6 +19,7 @@ pub struct Scatter<'a> {
     row_numbers: &'a [u64],
     names: Vec<&'a str>,
     labels: Vec<&'a str>,
+    are_groups: bool,
     legend: &'a str,
     features: Vec<&'a str>,
 }
@@ -29,7 +30,17 @@ impl<'a> Scatter<'a> {
         let Storage::Host(scores) = scores.storage() else { return Err(Error::Unsupported(NOT_ON_HOST)) };
         check_width(model.n_components(), scores.shape().columns)?;
         let [names, labels, features] = Default::default();
-        Ok(Self { model, scores, components: None, row_numbers: &[], names, labels, legend: "", features })
+        Ok(Self {
+            model,
+            scores,
+            components: None,
+            row_numbers: &[],
+            names,
+            labels,
+            are_groups: false,
+            legend: "",
+            features,
+        })
     }
 
     /// Uses these two components, counted from 0.
@@ -53,6 +64,11 @@ impl<'a> Scatter<'a> {
     /// Other labels make groups, each with a 95% ellipse.
     pub fn labels(self, labels: &'a [impl AsRef<str>]) -> Result<Self> {
         Ok(Self { labels: texts("labels", self.scores.shape().rows, labels)?, ..self })
+    }
+
+    /// Like [`Scatter::labels`], but they make groups even if they are numbers, as those of clusters are.
+    pub fn groups(self, labels: &'a [impl AsRef<str>]) -> Result<Self> {
+        Self { are_groups: true, ..self }.labels(labels)
     }
 
     /// Says in the legend what the labels are.
@@ -99,7 +115,7 @@ impl<'a> Scatter<'a> {
                 number: self.row_numbers.get(row).copied().unwrap_or(row as u64),
                 name: self.names.get(row).copied().unwrap_or_default(),
                 label,
-                value: label.trim().parse().ok(),
+                value: label.trim().parse().ok().filter(|_| !self.are_groups),
                 statistics: statistics.map_or([0.0; 2], |all| [all.hotelling_t2[row], all.q_residuals[row]]),
             });
         }

@@ -215,7 +215,21 @@ fn spectra_are_told_from_other_features() {
             && are_ordered(&rough, &named(|j| (900 + 2 * j).to_string()))
     );
     assert!(!are_ordered(&rough, &numbered("V", 40)) && !are_ordered(&rough, &numbered("", 40)));
+    assert!(!are_ordered(&rough, &named(|j| (100 + j * j).to_string())));
     let wavenumbers = named(|j| format!("X{}.5 cm-1", 4_000 - 50 * j));
     let curves = Features::new(&smooth, &wavenumbers).unwrap().curves();
     assert!(curves.matches("<polyline").count() == 2 && texts(&curves).contains(&"3000".into()));
+}
+
+#[test]
+fn long_names_keep_both_ends_and_clusters_can_be_groups() {
+    let (_, model, scores) = fitted(64, 2, 2);
+    let (names, clusters) =
+        (numbered("a long name that all the samples share, number ", 64), numbered("", 64));
+    let scatter = Scatter::new(&model, &scores).unwrap();
+    let numbers = Vec::from_iter(1_000..1_064);
+    assert!(titles(&scatter.clone().row_numbers(&numbers).unwrap().to_svg()).contains(&"row 1063".into()));
+    let texts = texts(&scatter.names(&names).unwrap().groups(&clusters).unwrap().to_svg());
+    assert!(texts.iter().any(|text| text.starts_with("a long name …") && text.ends_with("number 0")));
+    assert!(texts.contains(&"51 others".into()));
 }

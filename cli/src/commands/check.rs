@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ensure!(!(is_stdout_taken && arguments.json), "--json needs standard output to itself");
     let mut writer = output.map(RowWriter::new).transpose()?;
     let (model, mut table) = arguments.saved.open()?;
-    let monitor = Monitor::new(&model, arguments.confidence)?;
+    let monitor = Monitor::new(&model, arguments.confidence, model.t2_limit(arguments.confidence)?)?;
     monitor.lack.inspect(|reason| note(&format!("Q has no limit, as {reason}")));
     if let Some(writer) = &mut writer {
         let text_names = [&table.text_names[..], &["alarm".into(), "features".into()]].concat();

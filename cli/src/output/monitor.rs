@@ -28,8 +28,8 @@ pub struct Alarm<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(model: &'a Model, confidence: f64) -> Result<Self> {
-        let t2_limit = model.t2_limit(confidence)?;
+    /// The limit of T² depends on whether the rows are new to the model.
+    pub fn new(model: &'a Model, confidence: f64, t2_limit: f64) -> Result<Self> {
         let (q_limit, lack) = match model.q_limit(confidence) {
             Ok(f64::INFINITY) => {
                 (f64::INFINITY, Some("the model keeps all the variance; fit with a smaller -k"))
@@ -50,16 +50,9 @@ impl<'a> Monitor<'a> {
         Ok(found.hotelling_t2.into_iter().zip(found.q_residuals).map(Into::into).collect())
     }
 
-    /// T² and Q as multiples of their limits.
-    pub fn excess(&self, [t2, q]: [f64; 2]) -> [f64; 2] {
-        [t2 / self.limits.hotelling_t2, q / self.limits.q_residuals]
-    }
-
     /// The rows where either of the `statistics` is past its limit.
     pub fn rows_past_a_limit(&self, statistics: &[[f64; 2]]) -> Vec<usize> {
-        (0..statistics.len())
-            .filter(|&row| self.excess(statistics[row]).iter().any(|&excess| excess > 1.0))
-            .collect()
+        (0..statistics.len()).filter(|&row| self.limits.excess(statistics[row]) > 1.0).collect()
     }
 
     /// For some of those `rows`.
@@ -78,7 +71,7 @@ impl<'a> Monitor<'a> {
             let contributions =
                 self.model.alarm_contributions(&View::row_major(&values, rows.len(), width)?)?;
             alarms.extend(rows.iter().enumerate().map(|(at, &row)| {
-                let [t2, q] = self.excess(statistics[row]);
+                let [t2, q] = self.limits.multiples(statistics[row]);
                 let kind = match (t2 > 1.0, q > 1.0) {
                     (true, true) => "both",
                     (true, false) => "t2",

@@ -20,13 +20,18 @@ pub struct Outliers<'a> {
 
 impl<'a> Outliers<'a> {
     pub fn new(model: &'a Model) -> Result<Self> {
-        Ok(Self { model, monitor: Monitor::new(model, CONFIDENCE)?, worst: Vec::new(), count: 0 })
+        Ok(Self {
+            model,
+            monitor: Monitor::new(model, CONFIDENCE, model.training_t2_limit(CONFIDENCE)?)?,
+            worst: Vec::new(),
+            count: 0,
+        })
     }
 
     /// Returns each row's T² and Q.
     pub fn add(&mut self, batch: &Batch<'_>, name_of: impl Fn(usize) -> String) -> Result<Vec<[f64; 2]>> {
         let statistics = self.monitor.statistics(batch)?;
-        let excess = |row: usize| self.monitor.excess(statistics[row]).into_iter().fold(0.0, f64::max);
+        let excess = |row: usize| self.monitor.limits.excess(statistics[row]);
         let past = self.monitor.rows_past_a_limit(&statistics);
         self.count += past.len() as u64;
         let to_beat = self.worst.get(MOST_LISTED - 1).map_or(0.0, |last| last.0);
@@ -57,7 +62,7 @@ impl<'a> Outliers<'a> {
             None => format!("That of Q is {}", significant(limits.q_residuals)),
         };
         format!(
-            "T² and Q are measured on {}. At a confidence of {}%, the limit of T² is {}. {q_limit}. \
+            "T² and Q are measured on {}. At a confidence of {}%, the limit of T² for the rows of the fit is {}. {q_limit}. \
              Past a limit: {} of {rows} rows ({:.1}%). In normal data, about 1% would pass each by chance.",
             counted(self.model.n_components() as u64, "component"),
             100.0 * CONFIDENCE,

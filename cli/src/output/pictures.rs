@@ -7,10 +7,6 @@ use super::{Survey, feature_names};
 
 /// The report's tables have this many components, and those of `--axes`.
 const TABULATED: usize = 6;
-/// Where a model discards nothing, rows are held against the fewest components that have this share of the
-/// variance, or against `MOST_MONITORED`.
-const MONITORED_SHARE: f64 = 0.8;
-const MOST_MONITORED: usize = 10;
 
 /// What is drawn of a model.
 pub struct Subjects {
@@ -26,17 +22,9 @@ impl Subjects {
     pub fn of(model: &Model, axes: Option<(usize, usize)>) -> Result<Self> {
         let (kept, needed) = (model.n_components(), axes.map_or(0, |(across, up)| across.max(up) + 1));
         ensure!(needed <= kept, "--axes asks for component {needed}, but the fit keeps {kept}");
-        let monitored = match model.noise_variance() {
-            0.0 => {
-                let enough =
-                    1 + model.cumulative_variance_ratio().partition_point(|&share| share <= MONITORED_SHARE);
-                enough.min(MOST_MONITORED).min(model.rank().max(2) - 1)
-            }
-            _ => kept,
-        };
         Ok(Self {
             leading: model.truncate(kept.min(TABULATED).max(needed))?,
-            monitored: model.truncate(monitored)?,
+            monitored: model.for_monitoring()?,
             axes,
         })
     }

@@ -7,6 +7,8 @@ use crate::input::Note;
 
 const MOST_FEATURES: usize = 30;
 const MOST_COMPONENTS: usize = 20;
+/// Past about this many, the smallest panels are thinned.
+const MOST_ROWS_ALL_DRAWN: u64 = 500;
 /// A longer text is cut short, so that the page stays small.
 const LONGEST_CELL: usize = 200;
 
@@ -38,6 +40,9 @@ impl Page {
             "Each point is a row; hold the pointer over it for its name. Rows that lie close together are alike in \
              these components. Any ellipse is where 95% of its group would lie, if the group were normal.",
         );
+        if summary.model.n_rows() > MOST_ROWS_ALL_DRAWN {
+            self.text("p", "Where rows crowd, the plots draw only some of them. So outliers all show, but density does not.");
+        }
         if summary.model.n_components() > 2 {
             self.figure(&pictures.pairs, "Groups that overlap on two components may come apart on others.");
         }
@@ -53,7 +58,7 @@ impl Page {
                 "A row with a high score has more where the curve is high, and less where it is low.",
             );
         } else {
-            if is_standardized {
+            if is_standardized && model.n_components() > 1 {
                 self.figure(
                     &pictures.circle,
                     "An arrow that nears the circle is a feature that these two components explain well. Long arrows \

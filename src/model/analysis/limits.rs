@@ -4,6 +4,9 @@ use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor, Normal};
 
 use crate::{Error, Input, Model, Result};
 
+const MONITORED_SHARE: f64 = 0.8;
+const MOST_MONITORED: usize = 10;
+
 /// A row above either limit raises an alarm.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -19,6 +22,16 @@ impl Limits {
     pub fn new(hotelling_t2: f64, q_residuals: f64) -> Self {
         Self { hotelling_t2, q_residuals }
     }
+
+    /// A row's T² and Q as multiples of their limits.
+    pub fn multiples(self, [t2, q]: [f64; 2]) -> [f64; 2] {
+        [t2 / self.hotelling_t2, q / self.q_residuals]
+    }
+
+    /// The greater of those, which is over 1 for an alarm. It is 0 for a row that was dropped.
+    pub fn excess(self, statistics: [f64; 2]) -> f64 {
+        self.multiples(statistics).into_iter().fold(0.0, f64::max)
+    }
 }
 
 impl Model {
@@ -32,12 +45,27 @@ impl Model {
         check_confidence(confidence)?;
         self.check_basis().and(self.check_rows_are_known())?;
         let (k, n) = (self.rank() as f64, self.total_weight());
-        let f = FisherSnedecor::new(k, n - k)
-            .map_err(|_| Error::Singular("a T² limit needs some variance, and more rows than components"))?;
-        // statrs loses digits with very many degrees of freedom, where F has become χ²/k.
-        let quantile =
-            if n - k < 1e6 { quantile_of(&f, confidence) } else { chi_squared_quantile(k, confidence) / k };
-        Ok(k * (n * n - 1.0) / (n * (n - k)) * quantile)
+        Ok(k * (n * n - 1.0) / (n * (n - k)) * f_quantile(k, n - k, confidence)?)
+    }
+
+    /// For one of the training rows: (n − 1)²/n times a quantile of Beta(k/2, (n − k − 1)/2). Such a row has
+    /// pulled the components toward itself, so in a small table it could never reach [`Model::t2_limit`].
+    pub fn training_t2_limit(&self, confidence: f64) -> Result<f64> {
+        check_confidence(confidence)?;
+        self.check_basis().and(self.check_rows_are_known())?;
+        let (k, n) = (self.rank() as f64, self.total_weight());
+        let odds = k / (n - k - 1.0) * f_quantile(k, n - k - 1.0, confidence)?;
+        Ok((n - 1.0).powi(2) / n * odds / (1.0 + odds))
+    }
+
+    /// A model that leaves Q something to measure. If this one discards no variance, it is that of the fewest
+    /// components that have over 80% of the variance, up to ten. Otherwise it is this one.
+    pub fn for_monitoring(&self) -> Result<Self> {
+        if self.is_edited() || self.noise_variance() > 0.0 {
+            return Ok(self.clone());
+        }
+        let enough = 1 + self.cumulative_variance_ratio().partition_point(|&share| share <= MONITORED_SHARE);
+        self.truncate(enough.min(MOST_MONITORED).min(self.rank().max(2) - 1))
     }
 
     /// Jackson and Mudholkar's limit. It needs [`Model::spectrum`], and is infinite if no variance
@@ -94,6 +122,13 @@ fn quantile_of(distribution: &impl ContinuousCDF<f64, f64>, confidence: f64) -> 
         if distribution.sf(middle.exp()) > 1.0 - confidence { low = middle } else { high = middle }
     }
     high.exp()
+}
+
+fn f_quantile(k: f64, freedom: f64, confidence: f64) -> Result<f64> {
+    let f = FisherSnedecor::new(k, freedom)
+        .map_err(|_| Error::Singular("a T² limit needs some variance, and more rows than components"))?;
+    // statrs loses digits with very many degrees of freedom, where F has become χ²/k.
+    Ok(if freedom < 1e6 { quantile_of(&f, confidence) } else { chi_squared_quantile(k, confidence) / k })
 }
 
 fn chi_squared_quantile(freedom: f64, confidence: f64) -> f64 {

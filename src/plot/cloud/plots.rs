@@ -13,7 +13,6 @@ use crate::{
         panel::{Panel, axis_title, extent},
     },
     runtime::check_room,
-    stats::reciprocal,
 };
 
 /// What the markers of a plot may take, and those of all the pairs together.
@@ -105,16 +104,13 @@ impl Cloud<'_> {
     /// Q against T², with each finite limit as a line, and the names of the rows that are furthest past them.
     pub fn outliers(&self, limits: Limits) -> String {
         let (mut canvas, colours) = (Canvas::new("Outliers"), &Colours::of(self));
+        let excess = move |point: &Point| limits.excess(STATISTICS.map(|axis| point.at[axis]));
         let limits = [limits.hotelling_t2, limits.q_residuals];
         let [x, y] = [0, 1].map(|at| self.extent(STATISTICS[at], &[limits[at]]));
         let panel = &Panel::whole(x, y);
         let titles = ["T²: the distance within the components", "Q: the squared distance from them"];
         panel.draw_axes(&mut canvas, Some(titles[0]), Some(titles[1]));
 
-        let excess = |point: &Point| {
-            let [t2, q] = [0, 1].map(|at| point.at[STATISTICS[at]] * reciprocal(limits[at]));
-            t2.max(q).max(0.0)
-        };
         let mut named = self.furthest(EXTREMES, excess);
         named.retain(|point| excess(point) > 1.0);
         let markers = Markers { panel, plane: STATISTICS, colours };
