@@ -137,10 +137,10 @@ fn dense<'a, Bits: numpy::Element, E: Element>(
 ) -> PyResult<View<'a, E>> {
     const { assert!(size_of::<Bits>() == size_of::<E>() && align_of::<Bits>() == align_of::<E>()) };
     let (layout, span) = layout(array.as_untyped()).expect("any other array was copied");
+    let first = array.data().cast::<E>();
     // SAFETY: the span runs from the array's first value to its last, so it is aligned and within one
     // allocation, which the borrow keeps alive. Any bits are a valid `E`, and the gaps are never read.
-    let values =
-        if span == 0 { &[] } else { unsafe { std::slice::from_raw_parts(array.data().cast::<E>(), span) } };
+    let values = if span == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, span) } };
     View::new(values, array.shape()[0], array.shape()[1], layout).map_err(exception)
 }
 
