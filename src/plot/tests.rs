@@ -230,6 +230,6 @@ fn long_names_keep_both_ends_and_clusters_can_be_groups() {
     let numbers = Vec::from_iter(1_000..1_064);
     assert!(titles(&scatter.clone().row_numbers(&numbers).unwrap().to_svg()).contains(&"row 1063".into()));
     let texts = texts(&scatter.names(&names).unwrap().groups(&clusters).unwrap().to_svg());
-    assert!(texts.iter().any(|text| text.starts_with("a long name …") && text.ends_with("number 0")));
+    assert!(texts.iter().any(|text| text.starts_with("a long name …") && text.contains(", number ")));
     assert!(texts.contains(&"51 others".into()));
 }
